@@ -1,0 +1,16 @@
+"""Naming the extra that a missing module belongs to."""
+
+_EXTRAS = {
+    "cpu": "onnxruntime openvino platformdirs filelock",
+    "server": "pytriton psutil prometheus_client",
+    "export": "torch torchvision timm transformers onnx onnxsim safetensors skimage huggingface_hub",
+    "train": "accelerate sklearn scipy tensorboard matplotlib",
+    "gateway": "fastapi starlette uvicorn",
+    "bench": "cpuinfo",
+}
+
+
+def explain_missing(error: ModuleNotFoundError) -> str:
+    module = (error.name or "").partition(".")[0]
+    extra = next((name for name, modules in _EXTRAS.items() if module in modules.split()), "all")
+    return f"this needs {module}; install tilegate with the '{extra}' extra: tilegate[{extra}]"

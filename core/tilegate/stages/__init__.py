@@ -1,0 +1,21 @@
+"""The five steps from bytes to a verdict, shared by Triton and `Moderator`.
+
+`preprocess`, `intent_svm` and `threshold` are the modules here. `backbone` and
+`attention_pooling` are the bundle's two graphs, run by `tilegate.runtimes`.
+"""
+
+from tilegate.bundle import Bundle
+from tilegate.contract import INTENT_SVM, PREPROCESS, Stage, Step
+from tilegate.policy import Policy
+from tilegate.runtimes import Target, load_engine
+from tilegate.stages.intent_svm import IntentSvm
+from tilegate.stages.preprocess import Preprocess
+from tilegate.stages.threshold import Threshold
+
+
+def load_stage(step: Step, bundle: Bundle, policy: Policy, target: Target = Target.CPU) -> Stage:
+    if step.is_engine:
+        return load_engine(step, bundle, target)
+    if step is PREPROCESS:
+        return Preprocess(bundle.manifest.geometry, policy)
+    return IntentSvm(bundle) if step is INTENT_SVM else Threshold(bundle, policy)

@@ -1,0 +1,76 @@
+"""Step 5: the policy judges each view, and the severest action wins."""
+
+import json
+from math import isqrt
+
+import numpy as np
+
+from tilegate import contract
+from tilegate.bundle import Bundle
+from tilegate.contract import Array, Tensors, strings
+from tilegate.imaging import Coverage
+from tilegate.policy import Policy
+from tilegate.verdict import Action, Intent, Verdict
+
+
+def softmax(logits: Array, temperature: float = 1.0) -> Array:
+    """`(views, categories)` logits to probabilities of the same shape."""
+    scaled = logits.astype(np.float64) / temperature
+    with np.errstate(invalid="ignore"):  # the policy reports what is not finite
+        weights = np.exp(scaled - scaled.max(axis=-1, keepdims=True))
+    probabilities: Array = weights / weights.sum(axis=-1, keepdims=True)
+    return probabilities
+
+
+class Threshold:
+    def __init__(self, bundle: Bundle, policy: Policy) -> None:
+        self._policy = policy
+        self._categories = bundle.manifest.categories
+        self._groups = [category.group for category in self._categories]
+        self._attention_side = isqrt(bundle.manifest.instances)
+        self._model = bundle.identity(policy)
+
+    def __call__(self, tensors: Tensors) -> Tensors:
+        verdict = self.judge(tensors)
+        return {
+            contract.ACTION.name: strings(verdict.action.encode()),
+            contract.SCORES.name: np.array(list(verdict.scores.values()), np.float32),
+            contract.VERDICT.name: strings(verdict.to_json()),
+        }
+
+    def judge(self, tensors: Tensors) -> Verdict:
+        probabilities = softmax(tensors[contract.LOGITS.name], self._policy.temperature)
+        scores = probabilities.tolist()
+        likeliest = [self._categories[index] for index in probabilities.argmax(axis=1)]
+        intents = [
+            json.loads(text) if category.has_person else None
+            for text, category in zip(tensors[contract.INTENTS.name], likeliest, strict=True)
+        ]
+        decisions = [
+            self._policy.decide(row, self._groups, intent and intent["score"])
+            for row, intent in zip(scores, intents, strict=True)
+        ]
+        ranks = [(decision.action.severity, decision.risk) for decision in decisions]
+        view = ranks.index(max(ranks))
+        action, reason, risk = decisions[view]
+
+        coverage = Coverage(tensors[contract.COVERAGE.name][0].decode())
+        if coverage is Coverage.TOO_SMALL:
+            action, reason = Action.ALLOW, coverage.value
+        elif coverage is Coverage.INCOMPLETE and action is Action.ALLOW:
+            action, reason = Action.REVIEW, coverage.value
+
+        attention = tensors[contract.ATTENTION.name][view].astype(np.float64).round(5)
+        return Verdict(
+            action=action,
+            reason=reason,
+            category=likeliest[view].name,
+            risk=risk,
+            scores={c.name: score for c, score in zip(self._categories, scores[view], strict=True)},
+            intent=intents[view] and Intent.from_dict(intents[view]),
+            attention=tuple(map(tuple, attention.reshape(self._attention_side, -1).tolist())),
+            view=tensors[contract.VIEW_NAMES.name][view].decode(),
+            views=len(scores),
+            complete=coverage is not Coverage.INCOMPLETE,
+            model=self._model,
+        )
