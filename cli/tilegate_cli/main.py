@@ -10,7 +10,7 @@ import typer
 
 from tilegate.errors import TilegateError
 from tilegate.extras import explain_missing
-from tilegate_cli import bench, build, export, gateway, intent, scan, serve, training
+from tilegate_cli import assess, bench, build, export, gateway, intent, scan, serve, training
 from tilegate_cli.console import say
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (scan, serve, gateway, export, build, training, intent, bench):
+for module in (scan, serve, gateway, export, build, training, intent, assess, bench):
     app.add_typer(module.commands)
 
 

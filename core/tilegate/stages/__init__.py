@@ -7,10 +7,13 @@
 from tilegate.bundle import Bundle
 from tilegate.contract import INTENT_SVM, PREPROCESS, Stage, Step
 from tilegate.policy import Policy
-from tilegate.runtimes import Target, load_engine
+from tilegate.runtimes import load_engine
 from tilegate.stages.intent_svm import IntentSvm
 from tilegate.stages.preprocess import Preprocess
 from tilegate.stages.threshold import Threshold
+from tilegate.target import Target
+
+__all__ = ["IntentSvm", "Preprocess", "Threshold", "load_stage"]
 
 
 def load_stage(step: Step, bundle: Bundle, policy: Policy, target: Target = Target.CPU) -> Stage:

@@ -7,19 +7,11 @@ import numpy as np
 
 from tilegate import contract
 from tilegate.bundle import Bundle
-from tilegate.contract import Array, Tensors, strings
+from tilegate.contract import Tensors, strings
 from tilegate.imaging import Coverage
 from tilegate.policy import Policy
+from tilegate.scores import softmax
 from tilegate.verdict import Action, Intent, Verdict
-
-
-def softmax(logits: Array, temperature: float = 1.0) -> Array:
-    """`(views, categories)` logits to probabilities of the same shape."""
-    scaled = logits.astype(np.float64) / temperature
-    with np.errstate(invalid="ignore"):  # the policy reports what is not finite
-        weights = np.exp(scaled - scaled.max(axis=-1, keepdims=True))
-    probabilities: Array = weights / weights.sum(axis=-1, keepdims=True)
-    return probabilities
 
 
 class Threshold:

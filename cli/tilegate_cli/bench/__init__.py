@@ -1,0 +1,12 @@
+"""`tilegate bench`: one module for each benchmark."""
+
+import typer
+
+from tilegate_cli.bench import ablation, gateway, gpu, intent, latency, peers, soak
+
+_benchmarks = typer.Typer(help="Measure speed and accuracy.", no_args_is_help=True)
+for module in (latency, peers, soak, gpu, gateway, intent, ablation):
+    _benchmarks.add_typer(module.commands)
+
+commands = typer.Typer()
+commands.add_typer(_benchmarks, name="bench")

@@ -1,0 +1,53 @@
+"""The `cpu` target: the fastest runtime and precision that is right on this processor."""
+
+import logging
+from collections.abc import Iterator
+
+from tilegate.bundle import INT8_BACKBONE, Bundle
+from tilegate.contract import BACKBONE, POOLING, Step
+from tilegate.errors import ModelError
+from tilegate.runtimes.engine import Engine
+from tilegate.runtimes.parity import Deviation, reference_deviation
+
+log = logging.getLogger(__name__)
+
+REDUCED_PRECISION_LIMIT = Deviation(cosine=0.97, probability=0.15)
+"""Rounding stays within this. The overflows of INT8 on a processor without VNNI do not."""
+
+
+def load_cpu_engine(step: Step, bundle: Bundle) -> Engine:
+    from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
+
+    # Pooling is too small to gain from threads or from a lower precision.
+    pooling = OnnxRuntimeEngine(POOLING, bundle.graph(POOLING), threads=1)
+    if step is POOLING:
+        return pooling
+    for backbone in _backbones(bundle):
+        deviation = reference_deviation(bundle, backbone, pooling)
+        if deviation.within(REDUCED_PRECISION_LIMIT) or bundle.manifest.int8_required:
+            return backbone
+        log.warning("%s is not used on this processor: %s", backbone.description, deviation)
+    raise ModelError(f"no runtime reproduces the reference outputs of {bundle.folder}")
+
+
+def load_int8_backbone(bundle: Bundle) -> Engine:
+    """The bundle's INT8 backbone on the runtime that suits it, unchecked."""
+    graph = bundle.folder / INT8_BACKBONE
+    if bundle.manifest.int8 == "dynamic":
+        from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
+
+        return OnnxRuntimeEngine(BACKBONE, graph, "INT8")
+    from tilegate.runtimes.open_vino import OpenVinoEngine
+
+    return OpenVinoEngine(BACKBONE, graph, "INT8")
+
+
+def _backbones(bundle: Bundle) -> Iterator[Engine]:
+    """From the fastest to the slowest, each loaded only when the one before it was refused."""
+    if bundle.manifest.int8:
+        yield load_int8_backbone(bundle)
+    from tilegate.runtimes.open_vino import OpenVinoEngine, has_bf16
+
+    if has_bf16():
+        yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "bf16")
+    yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "FP32")

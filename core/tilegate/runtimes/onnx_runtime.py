@@ -1,0 +1,25 @@
+"""ONNX Runtime on the CPU: the FP32 reference, and the runtime for dynamic INT8."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from tilegate.contract import Step, Tensors
+
+
+class OnnxRuntimeEngine:
+    def __init__(self, step: Step, graph: Path, precision: str = "FP32", threads: int = 0) -> None:
+        """`threads` of 0 means one for each core."""
+        self.description = f"ONNX Runtime {precision}"
+        self._step = step
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Spin between operators, but free the cores for the other steps as soon as a run ends.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+    def __call__(self, tensors: Tensors) -> Tensors:
+        names = [tensor.name for tensor in self._step.outputs]
+        inputs = {tensor.name: tensors[tensor.name] for tensor in self._step.inputs}
+        return dict(zip(names, self._session.run(names, inputs), strict=True))
