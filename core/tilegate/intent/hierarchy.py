@@ -1,0 +1,147 @@
+"""Image features to attributes, moods and intent, and the file that holds the layers."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tilegate.contract import Array
+from tilegate.errors import BundleError
+from tilegate.intent.layer import Kernel, Layer, Projection, Question
+from tilegate.verdict import Finding, Intent
+
+FORMAT_VERSION = 1
+_ARRAYS = ("support", "weights", "intercepts", "sides", "slopes", "biases")
+
+
+class Wiring(StrEnum):
+    """What a layer sees of the layers below it."""
+
+    DECISIONS = "decisions"
+    """The decision values of all of them. The first layer sees `unit_features`."""
+    VALUES = "values"
+    """The elected values of the one just below, by number. The first layer sees raw features."""
+
+
+def unit_features(features: Array) -> Array:
+    """Signed square roots at unit length, so that no channel dominates. `(rows, width)`."""
+    roots = np.sign(features) * np.sqrt(np.abs(features))
+    units: Array = roots / np.maximum(np.linalg.norm(roots, axis=1, keepdims=True), 1e-12)
+    return units
+
+
+def inputs_above(
+    wiring: Wiring, features: Array, layers: Sequence[Layer], decisions: Sequence[Array]
+) -> Array:
+    """What the layer above `layers` sees, given their `(rows, machines)` decision values."""
+    if not layers:
+        features = features.astype(np.float64)
+        return unit_features(features) if wiring is Wiring.DECISIONS else features
+    if wiring is Wiring.DECISIONS:
+        return np.hstack(decisions)
+    firsts = np.array([question.first_number for question in layers[-1].questions], np.float64)
+    numbers: Array = layers[-1].votes(decisions[-1]) + firsts
+    return numbers
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    wiring: Wiring
+    layers: dict[str, Layer]
+    """From the bottom: `attributes` and `moods`, either of which may be absent, then `intent`."""
+
+    @property
+    def width(self) -> int:
+        """Of the features that it takes."""
+        first = next(iter(self.layers.values()))
+        return len(first.projection.centre) if first.projection else int(first.support.shape[1])
+
+    def decisions(self, features: Array) -> dict[str, Array]:
+        """`(rows, width)` to each layer's decision values, `(rows, machines)`."""
+        layers = list(self.layers.values())
+        decisions: list[Array] = []
+        for depth, layer in enumerate(layers):
+            inputs = inputs_above(self.wiring, features, layers[:depth], decisions)
+            decisions.append(layer.decisions(inputs))
+        return dict(zip(self.layers, decisions, strict=True))
+
+    def scores(self, features: Array) -> Array:
+        """`(rows, width)` to the probability of "yes", `(rows,)`."""
+        return self._yes(self.decisions(features))
+
+    def explain(self, features: Array) -> list[Intent]:
+        """One `Intent` for each row of `(rows, width)` features."""
+        decisions = self.decisions(features)
+        scores = self._yes(decisions).tolist()
+        moods, attributes = (self._findings(name, decisions) for name in ("moods", "attributes"))
+        return [Intent(*fields) for fields in zip(scores, moods, attributes, strict=True)]
+
+    def _yes(self, decisions: dict[str, Array]) -> Array:
+        layer = self.layers["intent"]
+        return layer.probabilities(decisions["intent"])[
+            :, 0, layer.questions[0].values.index("yes")
+        ]
+
+    def _findings(self, name: str, decisions: dict[str, Array]) -> list[dict[str, Finding]]:
+        if name not in self.layers:
+            return [{} for _ in decisions["intent"]]
+        layer = self.layers[name]
+        probabilities = layer.probabilities(decisions[name])
+        likeliest, confidences = probabilities.argmax(axis=2), probabilities.max(axis=2).round(4)
+        return [
+            {
+                question.name: Finding(question.values[index], confidence)
+                for question, index, confidence in zip(layer.questions, *row, strict=True)
+                if question.shown
+            }
+            for row in zip(likeliest.tolist(), confidences.tolist(), strict=True)
+        ]
+
+    def save(self, path: Path) -> None:
+        """Write plain arrays and one JSON header."""
+        arrays: dict[str, Any] = {}
+        layers = {}
+        for name, layer in self.layers.items():
+            arrays |= {f"{name}.{field}": getattr(layer, field) for field in _ARRAYS}
+            if layer.projection:
+                arrays |= {f"{name}.{field}": v for field, v in vars(layer.projection).items()}
+            questions = [asdict(question) for question in layer.questions]
+            layers[name] = {"kernel": asdict(layer.kernel), "questions": questions}
+        header = {"format_version": FORMAT_VERSION, "wiring": self.wiring, "layers": layers}
+        with path.open("wb") as file:
+            np.savez_compressed(file, header=json.dumps(header), **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            with path.open("rb") as file, np.load(file) as arrays:
+                header = json.loads(arrays["header"].item())
+                if header["format_version"] != FORMAT_VERSION:
+                    raise BundleError(
+                        f"{path} has intent format {header['format_version']!r}, and this tilegate "
+                        f"reads format {FORMAT_VERSION}; upgrade tilegate"
+                    )
+                layers = {n: _read_layer(n, entry, arrays) for n, entry in header["layers"].items()}
+            hierarchy = cls(Wiring(header["wiring"]), layers)
+            hierarchy.explain(np.ones((1, hierarchy.width)))  # arrays that do not fit fail here
+        except (ValueError, LookupError, TypeError, EOFError, zipfile.error, zlib.error) as error:
+            raise BundleError(f"{path} holds no intent hierarchy ({error})") from error
+        return hierarchy
+
+
+def _read_layer(name: str, entry: dict[str, Any], arrays: Any) -> Layer:
+    def read(field: str) -> Array:
+        array: Array = arrays[f"{name}.{field}"].astype(np.float64)
+        return array
+
+    projection = None
+    if f"{name}.basis" in arrays:
+        projection = Projection(read("centre"), read("basis"), float(read("radius")))
+    questions = tuple(Question(**q | {"values": tuple(q["values"])}) for q in entry["questions"])
+    return Layer(questions, projection, Kernel(**entry["kernel"]), *map(read, _ARRAYS))

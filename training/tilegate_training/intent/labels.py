@@ -1,0 +1,74 @@
+"""The answers that the hierarchy is fitted on."""
+
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from tilegate.contract import Array
+from tilegate.errors import InputError
+from tilegate_training.intent.questions import LAYERS, YES
+
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Labels:
+    answers: Mapping[str, Array]
+    """For each of `LAYERS`, `(rows, questions)` indices into a question's values, or MISSING."""
+    groups: Array
+    """`(rows,)`. Rows with the same number, such as one person's pictures, share a fold."""
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def __getitem__(self, rows: Array) -> Self:
+        return type(self)({n: a[rows] for n, a in self.answers.items()}, self.groups[rows])
+
+    @property
+    def intent(self) -> Array:
+        """`(rows,)` indices into no, maybe and yes, or MISSING."""
+        return self.answers["intent"][:, 0]
+
+    @property
+    def yes(self) -> Array:
+        """`(rows,)` booleans."""
+        yes: Array = self.intent == YES
+        return yes
+
+
+def load_arrays(path: Path, features: str) -> tuple[Array, Labels]:
+    """The `(rows, width)` array named `features`, and the labels, of an .npz file.
+
+    It has `attributes` `(rows, 17)`, `moods` `(rows, 5)` and `intent` `(rows,)` by their
+    published numbers, and `person` `(rows,)`.
+    """
+    arrays = _read(path, (features, *LAYERS, "person"))
+    rows = arrays["person"].size
+    matrix = arrays[features]
+    if matrix.ndim != 2 or len(matrix) != rows or not np.isfinite(matrix).all():
+        raise InputError(f"{path}: {features!r} must be {rows} rows of finite numbers")
+    answers = {}
+    for name, questions in LAYERS.items():
+        numbers = arrays[name]
+        if numbers.shape[:1] != (rows,) or numbers.size != rows * len(questions):
+            raise InputError(f"{path}: {name!r} must have {rows} rows of {len(questions)}")
+        indices = numbers.reshape(rows, -1) - np.array([q.first_number for q in questions])
+        for question, column in zip(questions, indices.T, strict=True):
+            if not np.isin(column, range(len(question.values))).all():
+                raise InputError(f"{path}: {name!r} has a number that {question.name} cannot take")
+        answers[name] = indices.astype(np.int64)
+    return matrix.astype(np.float32), Labels(answers, arrays["person"].ravel())
+
+
+def _read(path: Path, names: tuple[str, ...]) -> dict[str, Array]:
+    try:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+            if absent := [name for name in names if name not in file]:
+                raise InputError(f"{path} has no array {absent[0]!r}, only {', '.join(file)}")
+            return {name: file[name] for name in names}
+    except (ValueError, zipfile.error) as error:
+        raise InputError(f"{path} is not an .npz file of plain arrays ({error})") from error
