@@ -14,6 +14,7 @@ from pydantic import JsonValue, PositiveInt, ValidationError
 
 from tilegate.categories import Category
 from tilegate.contract import BACKBONE, POOLING, Step
+from tilegate.deviation import Deviation
 from tilegate.errors import BundleError
 from tilegate.folders import staged
 from tilegate.geometry import Geometry
@@ -65,8 +66,8 @@ class Manifest(Settings):
     """False when the scores rank pictures but are no probabilities."""
     int8: Literal["static", "dynamic"] | None = None
     """How the INT8 backbone scales its activations, which decides the runtime that suits it."""
-    int8_required: bool = False
-    """The user asked for INT8 whatever it costs in accuracy."""
+    int8_deviation: Deviation | None = None
+    """Of the INT8 backbone on the reference pictures, when export accepted it."""
     provenance: dict[str, JsonValue] = {}
     licence: str
     files: dict[str, str] = {}

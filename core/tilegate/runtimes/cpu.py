@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from tilegate.bundle import INT8_BACKBONE, Bundle
 from tilegate.contract import BACKBONE, POOLING, Step
+from tilegate.deviation import Deviation
 from tilegate.errors import ModelError
 from tilegate.runtimes.engine import Engine
-from tilegate.runtimes.parity import Deviation, reference_deviation
+from tilegate.runtimes.parity import reference_deviation
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +23,9 @@ def load_cpu_engine(step: Step, bundle: Bundle) -> Engine:
     pooling = OnnxRuntimeEngine(POOLING, bundle.graph(POOLING), threads=1)
     if step is POOLING:
         return pooling
-    for backbone in _backbones(bundle):
+    for backbone, limit in _backbones(bundle):
         deviation = reference_deviation(bundle, backbone, pooling)
-        if deviation.within(REDUCED_PRECISION_LIMIT) or bundle.manifest.int8_required:
+        if deviation.within(limit):
             return backbone
         log.warning("%s is not used on this processor: %s", backbone.description, deviation)
     raise ModelError(f"no runtime reproduces the reference outputs of {bundle.folder}")
@@ -42,12 +43,14 @@ def load_int8_backbone(bundle: Bundle) -> Engine:
     return OpenVinoEngine(BACKBONE, graph, "INT8")
 
 
-def _backbones(bundle: Bundle) -> Iterator[Engine]:
+def _backbones(bundle: Bundle) -> Iterator[tuple[Engine, Deviation]]:
     """From the fastest to the slowest, each loaded only when the one before it was refused."""
-    if bundle.manifest.int8:
-        yield load_int8_backbone(bundle)
+    limit = REDUCED_PRECISION_LIMIT
+    if accepted := bundle.manifest.int8_deviation:
+        # Export judged this much error acceptable. Much more means that this processor differs.
+        yield load_int8_backbone(bundle), accepted.widened(1.5, floor=limit)
     from tilegate.runtimes.open_vino import OpenVinoEngine, has_bf16
 
     if has_bf16():
-        yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "bf16")
-    yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "FP32")
+        yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "bf16"), limit
+    yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "FP32"), limit

@@ -5,6 +5,7 @@ from pathlib import Path
 import onnxruntime
 
 from tilegate.contract import Step, Tensors
+from tilegate.runtimes.engine import view_by_view
 
 
 class OnnxRuntimeEngine:
@@ -20,6 +21,11 @@ class OnnxRuntimeEngine:
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
     def __call__(self, tensors: Tensors) -> Tensors:
+        # Dynamic INT8 scales a whole tensor at once, so in a batch one caller's picture would
+        # change another's scores.
+        return view_by_view(self._step, self.run_batch, tensors)
+
+    def run_batch(self, tensors: Tensors) -> Tensors:
         names = [tensor.name for tensor in self._step.outputs]
         inputs = {tensor.name: tensors[tensor.name] for tensor in self._step.inputs}
         return dict(zip(names, self._session.run(names, inputs), strict=True))

@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from tilegate.contract import Step, Tensors
+from tilegate.runtimes.engine import view_by_view
 
 # Importing OpenVINO imports its model converter, which sends a usage event to Intel at once.
 # OpenVINO does without the converter when that import fails, and None makes it fail.
@@ -38,9 +37,8 @@ class OpenVinoEngine:
         self._request = core.compile_model(model, "CPU", options).create_infer_request()
 
     def __call__(self, tensors: Tensors) -> Tensors:
-        batch = tensors[self._step.inputs[0].name]
-        results = [self._request.infer(view[None], share_inputs=True) for view in batch]
-        return {
-            tensor.name: np.concatenate([result[tensor.name] for result in results])
-            for tensor in self._step.outputs
-        }
+        return view_by_view(self._step, self._run_view, tensors)
+
+    def _run_view(self, tensors: Tensors) -> Tensors:
+        results = self._request.infer(dict(tensors), share_inputs=True)
+        return {tensor.name: results[tensor.name] for tensor in self._step.outputs}

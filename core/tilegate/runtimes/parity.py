@@ -1,37 +1,10 @@
-"""How far one engine's outputs are from the FP32 reference's."""
-
-from dataclasses import dataclass
+"""Running a pair of engines on a bundle's reference pictures."""
 
 import numpy as np
 
 from tilegate.bundle import REFERENCE, Bundle
-from tilegate.contract import FEATURES, LOGITS, TILES, Array, Stage, Tensors
-from tilegate.scores import softmax
-
-
-@dataclass(frozen=True)
-class Deviation:
-    """The worst view's figures. They are NaN when an output is not finite."""
-
-    cosine: float
-    """Between the pooled features."""
-    probability: float
-    """The largest difference in any category."""
-
-    @classmethod
-    def between(cls, outputs: Tensors, reference: Tensors) -> "Deviation":
-        ours, theirs = (t[FEATURES.name].astype(np.float64) for t in (outputs, reference))
-        lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-        with np.errstate(invalid="ignore"):
-            cosine = (ours * theirs).sum(axis=1) / lengths
-        difference = softmax(outputs[LOGITS.name]) - softmax(reference[LOGITS.name])
-        return cls(float(cosine.min()), float(np.abs(difference).max()))
-
-    def within(self, limit: "Deviation") -> bool:
-        return self.cosine >= limit.cosine and self.probability <= limit.probability
-
-    def __str__(self) -> str:
-        return f"feature cosine {self.cosine:.4f}, probabilities within {self.probability:.2g}"
+from tilegate.contract import TILES, Array, Stage, Tensors
+from tilegate.deviation import Deviation
 
 
 def run_engines(backbone: Stage, pooling: Stage, tiles: Array) -> Tensors:
