@@ -1,5 +1,11 @@
-"""From a file's bytes to the pictures that a person would see in it."""
+"""From a file's bytes to the pictures that a person would see in it.
 
+`formats` names the format, `readers` decode it into frames within `limits`, `windows` says where
+to look, `scaling` and `colour` make each candidate, and `selection` spends the budget on them.
+"""
+
+from tilegate.imaging.formats import SNIFF_BYTES, sniff
+from tilegate.imaging.readers import display_size
 from tilegate.imaging.views import Coverage, Views, read_views
 
-__all__ = ["Coverage", "Views", "read_views"]
+__all__ = ["SNIFF_BYTES", "Coverage", "Views", "display_size", "read_views", "sniff"]

@@ -1,15 +1,28 @@
 """The views of one image, scaled for the model."""
 
-import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops
 
 from tilegate.contract import Array
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
+from tilegate.imaging.colour import to_srgb
+from tilegate.imaging.frames import Frame, Reading, Size, joined
+from tilegate.imaging.orientation import upright, upright_size
+from tilegate.imaging.readers import read_frames
+from tilegate.imaging.scaling import scale
+from tilegate.imaging.selection import Candidate, Selection
+from tilegate.imaging.windows import Window, whole_box, windows
+
+MAX_WINDOWS = 6_000
+"""Over all frames. Past it the frames are judged whole, and the coverage is incomplete."""
+_THINNEST = 8
+_LARGEST_SPECK = 16
 
 
 class Coverage(StrEnum):
@@ -31,14 +44,95 @@ class Views:
 def read_views(
     data: bytes, geometry: Geometry, max_views: int = 1, close_windows: bool = False
 ) -> Views:
-    if not data:
-        raise ImageError("the file is empty", "empty")
-    size = (geometry.size, geometry.size)
+    """What a person would see in a file, in at most `max_views` pictures. Raises `ImageError`."""
     try:
-        image = Image.open(io.BytesIO(data))
-        image.draft("RGB", size)
-        picture = ImageOps.exif_transpose(image).convert("RGB")
-    except (OSError, ValueError) as error:
-        raise ImageError("the bytes are not an image", "not_an_image") from error
-    scaled = picture.resize(size, Image.Resampling[geometry.resample.upper()])
-    return Views(np.asarray(scaled)[None], ("whole",), Coverage.COMPLETE)
+        return _read_views(data, geometry, max_views, close_windows)
+    except MemoryError as error:
+        raise ImageError(
+            "there is not enough memory to decode the file", "out_of_memory"
+        ) from error
+
+
+def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: bool) -> Views:
+    reading = Reading(partial(_reduction, geometry, close_windows), read_frames)
+    selection = Selection()
+    shows_something = False
+    windows_left = MAX_WINDOWS
+    for index, frame in enumerate(read_frames(data, reading)):
+        size = upright_size(frame.shown_size, frame.orientation)
+        parts = []
+        if not _is_too_small(size):
+            shows_something = True
+            parts = windows(size, close_windows)
+        elif index:
+            continue
+        if len(parts) * frame.count > MAX_WINDOWS or len(parts) > windows_left:
+            reading.has_gaps, parts = True, []
+        windows_left -= len(parts)
+        for place, candidate in _candidates(frame, parts, geometry):
+            selection.add(candidate, place)
+
+    chosen, covered = selection.choose(max_views if shows_something else 1)
+    coverage = Coverage.COMPLETE if covered and not reading.has_gaps else Coverage.INCOMPLETE
+    return Views(
+        np.stack([np.asarray(view.picture) for view in chosen]),
+        tuple(view.name for view in chosen),
+        coverage if shows_something else Coverage.TOO_SMALL,
+    )
+
+
+def _is_too_small(size: Size) -> bool:
+    return min(size) < _THINNEST or max(size) <= _LARGEST_SPECK
+
+
+def _reduction(geometry: Geometry, close_windows: bool, size: Size) -> float:
+    boxes = [whole_box(size, geometry), *(part.box for part in windows(size, close_windows))]
+    return min(min(right - left, low - top) for left, top, right, low in boxes) / geometry.size
+
+
+def _candidates(
+    frame: Frame, parts: list[Window], geometry: Geometry
+) -> Iterator[tuple[str, Candidate]]:
+    """The frame whole and in parts, over each backdrop, with the place of each in the frame."""
+    for part, scaled in _scaled(frame, parts, geometry):
+        backed = [
+            (
+                joined(part, backdrop),
+                Candidate(
+                    joined(frame.name, part, backdrop) or "whole",
+                    to_srgb(picture, frame.profile),
+                    frame.duration_ms,
+                ),
+            )
+            for backdrop, picture in _over_backdrops(scaled)
+        ]
+        # White ink vanishes on the light backdrop, which then cannot stand for the image.
+        if len(backed) == 2 and 4 * backed[0][1].contrast < backed[1][1].contrast:
+            backed.reverse()
+        yield from backed
+
+
+def _scaled(
+    frame: Frame, parts: list[Window], geometry: Geometry
+) -> Iterator[tuple[str, Image.Image]]:
+    image = frame.image
+    if image.mode == "RGBA":
+        image = image.convert("RGBa")  # or hidden colours would bleed into visible ones
+    extent = (frame.shown_size[0] / frame.reduced, frame.shown_size[1] / frame.reduced)
+    yield "", upright(scale(image, whole_box(extent, geometry), geometry), frame.orientation)
+    if parts:
+        image = upright(image, frame.orientation)
+    for part in parts:
+        left, top, right, bottom = (edge / frame.reduced for edge in part.box)
+        yield part.name, scale(image, (left, top, right, bottom), geometry)
+
+
+def _over_backdrops(scaled: Image.Image) -> list[tuple[str, Image.Image]]:
+    if scaled.mode == "RGB":
+        return [("", scaled)]
+    *colours, alpha = scaled.split()
+    dark = Image.merge("RGB", colours)
+    if alpha.getextrema()[0] == 255:
+        return [("", dark)]
+    light = ImageChops.add(dark, ImageChops.invert(alpha).convert("RGB"))
+    return [("light backdrop", light), ("dark backdrop", dark)]

@@ -1,0 +1,73 @@
+"""From whatever a file stores to 8-bit sRGB."""
+
+import io
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from tilegate.imaging.limits import MAX_PROFILE_BYTES
+
+_MODES = {b"RGB ": "RGB", b"GRAY": "L", b"CMYK": "CMYK"}
+_UNSEEN_LEVELS = 2
+
+
+def eight_bit(image: Image.Image, profile: bytes | None = None) -> Image.Image:
+    """RGB, or RGBA if the picture can be transparent. `profile` matters only for CMYK."""
+    if image.mode.startswith(("I", "F")):
+        image = _deep_grey(image)
+    elif image.mode == "CMYK" and (transform := _transform(profile, "CMYK")):
+        return transform.apply(image)
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def to_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
+    """An RGB picture in the colours that its profile means. A broken profile is ignored."""
+    if transform := _transform(profile, "RGB"):
+        return transform.apply(picture)
+    if transform := _transform(profile, "L"):
+        red, green, blue = picture.split()
+        if red.tobytes() == green.tobytes() == blue.tobytes():
+            return transform.apply(red)
+    return picture
+
+
+def _deep_grey(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips these to white."""
+    values = np.asarray(image)
+    if image.mode.startswith("I;16"):
+        grey = Image.fromarray((values >> 8).astype(np.uint8))
+        if (key := image.info.get("transparency")) is not None:
+            grey.putalpha(Image.fromarray(values != key))
+        return grey
+    # Floats and 32-bit integers have no agreed white, so viewers stretch them.
+    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
+    low, high = float(values.min()), float(values.max())
+    gain = 255 / max(high - low, 1e-6)
+    values *= gain
+    values -= low * gain
+    return Image.fromarray(values.clip(0, 255, out=values).astype(np.uint8))
+
+
+def _transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
+    if profile and len(profile) <= MAX_PROFILE_BYTES and _MODES.get(profile[16:20]) == mode:
+        return _build(profile, mode)
+    return None
+
+
+@lru_cache(maxsize=32)
+def _build(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, ImageCms.PyCMSError):
+        return None
+    return None if mode == "RGB" and _changes_nothing(transform) else transform
+
+
+def _changes_nothing(transform: ImageCms.ImageCmsTransform) -> bool:
+    """Most profiles are sRGB under some name, and applying one costs half as much as decoding."""
+    cube = (np.indices((18, 18, 18)).reshape(3, 1, -1).transpose(1, 2, 0) * 15).astype(np.uint8)
+    mapped = np.asarray(transform.apply(Image.fromarray(cube)), np.int16)
+    return bool(np.abs(mapped - cube).max() <= _UNSEEN_LEVELS)

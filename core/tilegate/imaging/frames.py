@@ -1,0 +1,66 @@
+"""What a reader is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from PIL import Image
+
+from tilegate.imaging.limits import MAX_PIXELS, MAX_WORK, check_frames, check_pixels, too_much_work
+
+Size = tuple[int, int]
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One thing that a file puts on the screen: its picture, a frame, a page or an icon size."""
+
+    image: Image.Image
+    """RGB or RGBA. It is valid only until the reader is asked for the next frame."""
+    name: str = ""
+    orientation: int = 1
+    """As EXIF numbers them. Like the profile, it is cheaper to apply after scaling."""
+    profile: bytes | None = None
+    duration_ms: float = 0
+    count: int = 1
+    """How many frames the file has."""
+    reduced: int = 1
+    """`image` was decoded this many times smaller than `full_size`, and rounded up."""
+    full_size: Size | None = None
+
+    @property
+    def shown_size(self) -> Size:
+        """Before the orientation is applied."""
+        return self.full_size or self.image.size
+
+
+@dataclass
+class Reading:
+    """The state of reading one file, shared with the pictures embedded in it."""
+
+    reduction: Callable[[Size], float]
+    """By how much a picture of this size may shrink before any of its views loses detail."""
+    embedded: Callable[[bytes, "Reading"], Iterator[Frame]]
+    """The reader for a file of any format."""
+    work: int = 0
+    has_gaps: bool = False
+    """Something that a browser may show could not be decoded."""
+
+    def spend(self, work: int) -> None:
+        self.work += work
+        if self.work > MAX_WORK:
+            raise too_much_work(f"decoding the file takes more than {MAX_WORK:,} pixels of work")
+
+    def admit(self, size: Size, frames: int = 1, limit: int = MAX_PIXELS) -> None:
+        """Call with the header's numbers, before decoding."""
+        pixels = check_pixels(size, limit)
+        check_frames(frames)
+        self.spend(pixels * frames)
+
+
+def frame_name(index: int, count: int, noun: str = "frame") -> str:
+    return f"{noun} {index + 1}" if count > 1 else ""
+
+
+def joined(*names: str) -> str:
+    return ", ".join(filter(None, names))

@@ -1,0 +1,131 @@
+"""JPEG, decoded at the smallest scale that the views allow."""
+
+import io
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from PIL.JpegImagePlugin import JpegImageFile
+
+from tilegate.errors import ImageError
+from tilegate.imaging import limits
+from tilegate.imaging.colour import eight_bit
+from tilegate.imaging.frames import Frame, Reading, Size
+from tilegate.imaging.orientation import read_orientation, upright_size
+from tilegate.imaging.readers.partial import load
+
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+_START, _END = b"\xff\xd8", b"\xff\xd9"
+_SCAN, _EXIF, _PROFILE = 0xDA, 0xE1, 0xE2
+_SEQUENTIAL, _PROGRESSIVE, _LOSSLESS = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA), (0xC3,)
+_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_TABLES = (0xC4, 0xCC, 0xDB, 0xDD)
+_COLOUR_SPACES = {0xE0: b"JFIF\0", 0xEE: b"Adobe"}
+_ARITHMETIC_WORK = 30
+"""For each byte of arithmetic coding, which is several times slower than Huffman's."""
+
+
+@dataclass
+class _Header:
+    essentials: list[bytes] = field(default_factory=list)
+    """The segments that decoding needs. Pillow's parser is slow on the others, and warns."""
+    process: int = 0
+    bits: int = 0
+    size: Size = (0, 0)
+    components: int = 0
+    exif: bytes | None = None
+    profile_parts: list[bytes] = field(default_factory=list)
+    first_scan: int = 0
+
+    @property
+    def profile(self) -> bytes:
+        return b"".join(part[2:] for part in sorted(self.profile_parts))
+
+
+def size(data: bytes) -> Size:
+    header = _header(data)
+    return upright_size(header.size, read_orientation(header.exif))
+
+
+def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
+    header = _header(data)
+    if header.bits != 8 or header.process not in (*_SEQUENTIAL, *_PROGRESSIVE, *_LOSSLESS):
+        raise ImageError("only 8-bit, non-hierarchical JPEG can be read", "unsupported")
+    if header.size[1] == 0:
+        raise ImageError("the JPEG file does not give its height at the start", "unsupported")
+    end = _admit(data, header, reading)
+    # At an end marker libjpeg gives what it has, so one is added for files that are cut short.
+    stream = b"".join((_START, *header.essentials, memoryview(data)[header.first_scan : end], _END))
+    image = JpegImageFile(io.BytesIO(stream))
+    image.decodermaxblock = len(stream)  # arithmetic decoding cannot resume between blocks
+    reduced = 1
+    if header.process not in _LOSSLESS:
+        width, height = header.size
+        allowed = reading.reduction(header.size)
+        reduced = next((factor for factor in (8, 4, 2) if factor <= allowed), 1)
+        image.draft(None, (width // reduced, height // reduced))
+    load(image, reading)
+    profile = header.profile
+    yield Frame(
+        eight_bit(image, profile),
+        orientation=read_orientation(header.exif),
+        profile=profile,
+        reduced=reduced,
+        full_size=header.size,
+    )
+
+
+def _admit(data: bytes, header: _Header, reading: Reading) -> int:
+    """Check the limits, and return where the usable data ends."""
+    if header.process > 0xC8:
+        reading.spend(len(data) * _ARITHMETIC_WORK)
+    if header.process in _SEQUENTIAL and data[header.first_scan + 4] == header.components:
+        reading.admit(header.size, limit=limits.MAX_JPEG_PIXELS)
+        return len(data)
+    reading.admit(header.size)
+    scans = 0
+    for marker, start, end in limits.counted(_segments(data, header.first_scan)):
+        if end > len(data):
+            return start
+        if marker == _SCAN:
+            scans += 1
+            reading.spend(header.size[0] * header.size[1] // 4)
+        if scans > limits.MAX_SCANS:
+            raise limits.too_much_work(f"the JPEG file has more than {limits.MAX_SCANS} scans")
+    return len(data) - data.endswith(b"\xff")
+
+
+def _segments(data: bytes, at: int) -> Iterator[tuple[int, int, int]]:
+    """The marker, start and end of each, skipping whatever lies between them."""
+    while (found := _MARKER.search(data, at)) and found[0] != _END:
+        start = found.start()
+        at = start + 2 + max(2, int.from_bytes(data[start + 2 : start + 4]))
+        yield data[start + 1], start, at
+
+
+def _header(data: bytes) -> _Header:
+    header = _Header()
+    for marker, start, end in limits.counted(_segments(data, len(_START))):
+        body = data[start + 4 : end]
+        if marker == _SCAN and header.process and end < len(data):
+            header.first_scan = start
+            return header
+        if marker in _FRAMES:
+            if header.process:
+                break
+            header.process = marker
+            header.bits, height, width, header.components = struct.unpack_from(">BHHB", body)
+            header.size = width, height
+            header.essentials.append(data[start:end])
+        elif marker in _TABLES or (
+            marker in _COLOUR_SPACES and len(body) >= 12 and body[:5] == _COLOUR_SPACES[marker]
+        ):
+            header.essentials.append(data[start:end])
+            if len(header.essentials) > limits.MAX_SCANS:
+                raise limits.too_much_work("the JPEG file has too many tables")
+        elif marker == _EXIF and body.startswith(b"Exif\0") and not header.exif:
+            header.exif = body[6:]
+        elif marker == _PROFILE and body.startswith(b"ICC_PROFILE\0"):
+            header.profile_parts.append(body[12:])
+    raise ValueError("no frame header and scan")

@@ -1,0 +1,57 @@
+"""Scaling part of a picture to the model's square."""
+
+from math import ceil, floor
+
+from PIL import Image
+
+from tilegate.geometry import Geometry
+from tilegate.imaging.frames import Box
+
+try:
+    import cykooz_resizer as simd
+except ModuleNotFoundError:  # on Arm Linux
+    simd = None
+
+_REDUCING_GAP = 3
+"""Blocks of pixels are averaged first, down to this many times the target. The filter hides it."""
+
+
+def scale(image: Image.Image, box: Box, geometry: Geometry) -> Image.Image:
+    """`box` of an RGB or premultiplied RGBa image, as Pillow's `resize` would scale it."""
+    size = geometry.size
+    image, box = _reduced(image, box, size)
+    if simd is None:
+        return image.resize((size, size), Image.Resampling[geometry.resample.upper()], box)
+
+    left, top, right, bottom = box
+    kernel = {"bilinear": simd.FilterType.bilinear, "bicubic": simd.FilterType.catmull_rom}
+    options = simd.ResizeOptions(
+        simd.ResizeAlg.convolution(kernel[geometry.resample]),
+        use_alpha=False,
+        # The library adds the width back to the left edge, and refuses a rounding error.
+        crop_box=simd.CropBox(left, top, right - left - 1e-6, bottom - top - 1e-6),
+    )
+    # Through bytes: its `resize_pil` reads Pillow's private C structures, which change.
+    pixel = simd.PixelType.U8x3 if image.mode == "RGB" else simd.PixelType.U8x4
+    scaled = simd.ImageData(size, size, pixel)
+    simd.Resizer().resize(simd.ImageData(*image.size, pixel, image.tobytes()), scaled, options)
+    return Image.frombytes(image.mode, (size, size), scaled.get_buffer())
+
+
+def _reduced(image: Image.Image, box: Box, size: int) -> tuple[Image.Image, Box]:
+    """As little of the image as the filter needs, and where `box` lies in that."""
+    left, top, right, bottom = box
+    across, down = (
+        max(1, int(span / size / _REDUCING_GAP)) for span in (right - left, bottom - top)
+    )
+    margin_x, margin_y = (2 * max(1, span / size) for span in (right - left, bottom - top))
+    x, y = max(0, floor(left - margin_x)), max(0, floor(top - margin_y))
+    region = (
+        x,
+        y,
+        min(image.width, ceil(right + margin_x)),
+        min(image.height, ceil(bottom + margin_y)),
+    )
+    if (across, down) != (1, 1) or region != (0, 0, *image.size):
+        image = image.reduce((across, down), region)
+    return image, ((left - x) / across, (top - y) / down, (right - x) / across, (bottom - y) / down)

@@ -1,0 +1,117 @@
+"""Spending the budget of views on the pictures that differ most."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from tilegate.contract import MAX_BATCH, Array
+
+SAME = 0.08
+"""Pictures nearer than this differ by noise, and one view does for both."""
+DISTINCT = 0.75
+"""A picture further than this from every judged one is content left unjudged. Unrelated photos lie
+further apart; a photo and itself moved by a few hundredths of its width lie nearer."""
+_CELLS = 32
+_BLOCKS = 4
+_CONTRAST_FLOOR = 8
+_KEPT = 2 * MAX_BATCH
+_HELD = 4 * _KEPT
+
+
+@dataclass
+class Candidate:
+    name: str
+    picture: Image.Image | None
+    """None once it has lost its chance. Its sketch still tells whether it was covered."""
+    duration_ms: float = 0
+    jump: float = 0
+    """Its distance from what the same place showed just before."""
+
+    @cached_property
+    def sketch(self) -> Array:
+        """int16 `(blocks, values)`: a coarse copy without its mean colour, block by block."""
+        assert self.picture is not None
+        cells = np.asarray(self.picture.resize((_CELLS, _CELLS), Image.Resampling.BOX), np.int16)
+        cells = cells - (cells.reshape(-1, 3).sum(axis=0) // _CELLS**2).astype(np.int16)
+        side = _CELLS // _BLOCKS
+        return cells.reshape(_BLOCKS, side, _BLOCKS, -1).swapaxes(1, 2).reshape(_BLOCKS**2, -1)
+
+    @cached_property
+    def contrast(self) -> float:
+        return float(np.abs(self.sketch).mean())
+
+
+class Sketches:
+    """Measures how far several candidates are from one.
+
+    The distance is that of the block that differs most, so an inset is not averaged away. It is
+    relative to contrast, so faint pictures and line drawings are told apart as photos are.
+    """
+
+    def __init__(self, candidates: list[Candidate]) -> None:
+        self._sketches = np.stack([candidate.sketch for candidate in candidates])
+        self._contrasts = np.array([candidate.contrast for candidate in candidates])
+
+    def distances(self, other: Candidate | None) -> Array:
+        """`(candidates,)`. None is a blank picture, of any colour."""
+        sketch, contrast = (other.sketch, other.contrast) if other else (0, 0)
+        apart = self._sketches - sketch
+        worst = np.abs(apart, out=apart).sum(axis=2, dtype=np.int32).max(axis=1) / apart.shape[2]
+        return np.asarray(worst / (np.maximum(self._contrasts, contrast) + _CONTRAST_FLOOR))
+
+
+class Selection:
+    """Takes candidates as they are decoded, holding a bounded number of pictures."""
+
+    def __init__(self) -> None:
+        self._held: list[Candidate] = []
+        self._dropped: list[Candidate] = []
+        self._latest: dict[str, Candidate] = {}
+
+    def add(self, candidate: Candidate, place: str) -> None:
+        """`place` is the same for one window and backdrop through all the frames."""
+        if before := self._latest.get(place):
+            candidate.jump = float(Sketches([candidate]).distances(before)[0])
+            if candidate.jump <= SAME:
+                before.duration_ms += candidate.duration_ms
+                return
+        self._latest[place] = candidate
+        self._held.append(candidate)
+        if len(self._held) > _HELD:
+            kept = set(_farthest_first(self._held, _KEPT))
+            for index, loser in enumerate(self._held):
+                if index not in kept:
+                    loser.picture = None
+                    self._dropped.append(loser)
+            self._held = [held for held in self._held if held.picture]
+
+    def choose(self, budget: int) -> tuple[list[Candidate], bool]:
+        """The first candidate and the best others in their order, and whether they cover all."""
+        everything = self._held + self._dropped
+        if len(everything) == 1:
+            return everything, True
+        chosen = [self._held[index] for index in sorted(_farthest_first(self._held, budget))]
+        sketches = Sketches(everything)
+        gaps = np.min([sketches.distances(judged) for judged in (None, *chosen)], axis=0)
+        return chosen, bool(gaps.max() <= DISTINCT)
+
+
+def _farthest_first(candidates: list[Candidate], budget: int) -> list[int]:
+    """Indices, best first. A larger budget only adds to the list."""
+    sketches = Sketches(candidates)
+    jumps = np.array([candidate.jump for candidate in candidates])
+    durations = np.array([candidate.duration_ms for candidate in candidates])
+    weights = 1 + durations / max(durations.max(), 1)
+    chosen = [0]
+    gaps = sketches.distances(None)
+    while len(chosen) < budget:
+        gaps = np.minimum(gaps, sketches.distances(candidates[chosen[-1]]))
+        if gaps.max() <= SAME:
+            break
+        # A cut to something new counts double, so a spliced frame beats the steps of a pan.
+        merit = (gaps + np.minimum(gaps, jumps)) * weights
+        bar = DISTINCT if gaps.max() > DISTINCT else SAME
+        chosen.append(int(np.argmax(merit * (gaps > bar))))
+    return chosen
