@@ -18,7 +18,10 @@ MISSING = -1
 @dataclass(frozen=True)
 class Labels:
     answers: Mapping[str, Array]
-    """For each of `LAYERS`, `(rows, questions)` indices into a question's values, or MISSING."""
+    """For each of `LAYERS`, `(rows, questions)` indices into a question's values.
+
+    An attribute or mood may be MISSING, and intent may not.
+    """
     groups: Array
     """`(rows,)`. Rows with the same number, such as one person's pictures, share a fold."""
 
@@ -29,15 +32,15 @@ class Labels:
         return type(self)({n: a[rows] for n, a in self.answers.items()}, self.groups[rows])
 
     @property
-    def intent(self) -> Array:
-        """`(rows,)` indices into no, maybe and yes, or MISSING."""
-        return self.answers["intent"][:, 0]
-
-    @property
     def yes(self) -> Array:
         """`(rows,)` booleans."""
-        yes: Array = self.intent == YES
+        yes: Array = self.answers["intent"][:, 0] == YES
         return yes
+
+    def numbers(self, layer: str) -> Array:
+        """A layer's answers by their published numbers, `(rows, questions)`."""
+        numbers: Array = self.answers[layer] + np.array([q.first_number for q in LAYERS[layer]])
+        return numbers
 
 
 def load_arrays(path: Path, features: str) -> tuple[Array, Labels]:

@@ -1,5 +1,6 @@
 """Binary SVMs on a kernel matrix that is computed once."""
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -9,23 +10,33 @@ from sklearn.svm import SVC
 from tilegate.contract import Array
 from tilegate_training.intent.labels import MISSING
 
+Contests = Callable[[list[int]], list[tuple[list[int], list[int]]]]
+"""From a question's values to the positive and the negative values of each of its machines."""
 
-def choose_sides(answers: Array, slots: int, *, pairwise: bool) -> Array:
-    """`Layer.sides` for `(rows, questions)` answers. A question that never varies gets no machine.
 
-    Each value is set against the rest, or with `pairwise` against each other value.
-    """
+def each_pair(values: list[int]) -> list[tuple[list[int], list[int]]]:
+    return [([high], [low]) for low, high in combinations(values, 2)]
+
+
+def each_against_rest(values: list[int]) -> list[tuple[list[int], list[int]]]:
+    if len(values) <= 2:
+        return each_pair(values)
+    return [([value], [other for other in values if other != value]) for value in values]
+
+
+def each_step(values: list[int]) -> list[tuple[list[int], list[int]]]:
+    """For values in rising order: all from each value up, against all below it."""
+    return [(values[step:], values[:step]) for step in range(1, len(values))]
+
+
+def choose_sides(answers: Array, slots: int, contests: Contests) -> Array:
+    """`Layer.sides` for `(rows, questions)` answers. A question that never varies has none."""
     machines = []
     for question, column in enumerate(answers.T):
-        seen = np.unique(column[column != MISSING])
-        if pairwise or len(seen) <= 2:
-            contests = [(high, [low]) for low, high in combinations(seen, 2)]
-        else:
-            contests = [(value, list(seen[seen != value])) for value in seen]
-        for positive, negatives in contests:
+        for positives, negatives in contests(np.unique(column[column != MISSING]).tolist()):
             sides = np.zeros((answers.shape[1], slots), np.int8)
+            sides[question, positives] = 1
             sides[question, negatives] = -1
-            sides[question, positive] = 1
             machines.append(sides)
     return np.array(machines, np.int8).reshape(-1, answers.shape[1], slots)
 

@@ -1,21 +1,23 @@
-"""Cross-validation. Everything is fitted again in each fold, the projection included."""
+"""Cross-validation. All is fitted again in each fold, the projection and the settings too."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.stats import binom
 from sklearn.metrics import accuracy_score, f1_score, recall_score, roc_auc_score
 
 from tilegate.contract import Array
 from tilegate.intent import Wiring
 from tilegate.progress import track
-from tilegate_training.intent.fitting import fit_intent, true_numbers
+from tilegate_training.intent.layers import fit_layers
 from tilegate_training.intent.folds import make_folds
 from tilegate_training.intent.labels import MISSING, Labels
 from tilegate_training.intent.questions import LAYERS, YES
 from tilegate_training.intent.recipes import RECIPES, Recipe
 
 FOLDS = 10
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,29 @@ class Figures:
             float(roc_auc_score(yes, scores)),
         )
 
+    @classmethod
+    def of_always(cls, yes: Array, answer: bool) -> Self:
+        """The baseline that gives one answer for every picture."""
+        return cls.of(yes, np.full(len(yes), answer), np.zeros(len(yes)))
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How often one question was answered rightly."""
+
+    accuracy: float
+    majority: float
+    """The accuracy of always giving the commonest answer."""
+    beats_majority: bool
+    """By more than luck would, in a one-sided sign test."""
+
+    @classmethod
+    def of(cls, true: Array, predicted: Array) -> Self:
+        right, baseline = predicted == true, true == np.bincount(true).argmax()
+        wins, losses = (right & ~baseline).sum(), (baseline & ~right).sum()
+        chance = binom.sf(wins - 1, wins + losses, 0.5)
+        return cls(float(right.mean()), float(baseline.mean()), bool(chance < SIGNIFICANCE))
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -56,8 +81,16 @@ class HeldOut:
 
     @property
     def figures(self) -> Figures:
-        known = self.labels.intent != MISSING
-        return Figures.of(self.labels.yes[known], self.predictions[known], self.scores[known])
+        return Figures.of(self.labels.yes, self.predictions, self.scores)
+
+    def agreements(self, layer: str) -> dict[str, Agreement]:
+        """For each of the layer's questions that any row answers."""
+        columns = zip(self.labels.answers[layer].T, self.answers[layer].T, strict=True)
+        return {
+            question.name: Agreement.of(true[true != MISSING], predicted[true != MISSING])
+            for question, (true, predicted) in zip(LAYERS[layer], columns, strict=True)
+            if (true != MISSING).any()
+        }
 
 
 def cross_validate(
@@ -66,12 +99,12 @@ def cross_validate(
     """`features` is `(rows, width)`, and `folds` each row's fold: by default ten, by group."""
     folds = make_folds(labels, FOLDS) if folds is None else folds
     if recipe.given:
-        features = true_numbers(labels, recipe.given)
+        features = labels.numbers(recipe.given)
     scores, predictions = np.zeros(len(labels)), np.zeros(len(labels), bool)
-    answers = {n: np.zeros((len(labels), len(LAYERS[n])), np.int64) for n in recipe.degrees}
+    answers = {n: np.zeros((len(labels), len(LAYERS[n])), np.int64) for n in recipe.layers}
     for fold in track(np.unique(folds), "Cross-validating"):
         held, training = folds == fold, labels[folds != fold]
-        hierarchy = fit_intent(features[~held], training, recipe)
+        hierarchy = fit_layers(features[~held], training, recipe)
         scores[held] = hierarchy.scores(features[held])
         for name, decisions in hierarchy.decisions(features[held]).items():
             layer = hierarchy.layers[name]
@@ -82,5 +115,6 @@ def cross_validate(
         if recipe.wiring is Wiring.VALUES:
             predictions[held] = answers["intent"][held, 0] == YES
         else:
-            predictions[held] = scores[held] > training.yes[training.intent != MISSING].mean()
+            # On calibrated scores, this cut weighs sensitivity and specificity alike.
+            predictions[held] = scores[held] > training.yes.mean()
     return HeldOut(labels, folds, scores, predictions, answers)
