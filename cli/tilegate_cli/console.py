@@ -1,5 +1,6 @@
 """Messages for the person at the terminal. They go to stderr, which leaves stdout for results."""
 
+import logging
 import sys
 
 
@@ -10,3 +11,16 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def say_log() -> None:
+    """Show what the server and the gateway log."""
+
+    class Say(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(record.getMessage())
+
+    for package in ("tilegate_server", "tilegate_gateway"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [Say()], False
+        logger.setLevel(logging.INFO)

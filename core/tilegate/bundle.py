@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -123,8 +123,8 @@ class Bundle:
         content = self.manifest.model_dump_json() + policy.model_dump_json()
         return f"{self.manifest.name}@{hashlib.sha256(content.encode()).hexdigest()[:12]}"
 
-    def copy_files(self, folder: Path) -> None:
-        for name in (MANIFEST, *self.manifest.files):
+    def copy_files(self, folder: Path, without: Collection[str] = ()) -> None:
+        for name in {MANIFEST, *self.manifest.files}.difference(without):
             shutil.copyfile(self.folder / name, folder / name)
 
 

@@ -64,8 +64,7 @@ class Classifier(ABC):
         try:
             return self.classify(image)
         except TilegateError as error:
-            # The traceback and its causes would keep the image's bytes and pixels alive.
-            return type(error)(error.message, error.reason)
+            return error.detached()
 
     def __enter__(self) -> Self:
         return self

@@ -16,6 +16,8 @@ VIEWS = "views"
 MAX_BATCH = 32
 """The engines' largest batch, and so the most views that one image can have."""
 MAX_IMAGE_BYTES = 64 * 2**20
+PROBE_ID = "tilegate-probe"
+"""The request id of health probes, which the metrics leave out."""
 
 Array = NDArray[Any]
 Tensors = Mapping[str, Array]

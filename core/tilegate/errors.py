@@ -18,6 +18,10 @@ class TilegateError(Exception):
         self.message = message
         self.reason = reason or self.reason
 
+    def detached(self) -> "TilegateError":
+        """A copy to keep: the traceback and causes would keep an image's bytes and pixels alive."""
+        return type(self)(self.message, self.reason)
+
     def to_dict(self) -> dict[str, str]:
         return {"action": self.action, "reason": self.reason, "message": self.message}
 

@@ -13,6 +13,8 @@ from tilegate.errors import InputError, ModelError
 from tilegate.settings import Settings, explain, read_toml
 from tilegate.verdict import Action
 
+POLICY_FILE = "policy.toml"
+"""Its name beside the bundle, in a model repository."""
 Threshold = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 

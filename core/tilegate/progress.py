@@ -1,5 +1,6 @@
 """Progress bars, drawn on stderr and only at a terminal."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -18,7 +19,7 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
         MofNCompleteColumn(),
         console=console,
         transient=True,
-        redirect_stdout=False,
+        redirect_stdout=sys.stdout.isatty(),  # so that results scroll above the bar
         disable=not console.is_terminal,
     ) as progress:
         yield from progress.track(items, total=total, description=description)

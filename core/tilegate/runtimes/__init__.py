@@ -9,5 +9,8 @@ from tilegate.target import Target
 __all__ = ["Engine", "load_engine"]
 
 
-def load_engine(step: Step, bundle: Bundle, target: Target = Target.CPU) -> Engine:
-    return load_cpu_engine(step, bundle)
+def load_engine(
+    step: Step, bundle: Bundle, target: Target = Target.CPU, threads: int | None = None
+) -> Engine:
+    """`threads` is for the `cpu` target, which otherwise takes every core."""
+    return load_cpu_engine(step, bundle, threads)

@@ -1,6 +1,7 @@
 """The `cpu` target: the fastest runtime and precision that is right on this processor."""
 
 import logging
+import os
 from collections.abc import Iterator
 
 from tilegate.bundle import INT8_BACKBONE, Bundle
@@ -16,14 +17,19 @@ REDUCED_PRECISION_LIMIT = Deviation(cosine=0.97, probability=0.15)
 """Rounding stays within this. The overflows of INT8 on a processor without VNNI do not."""
 
 
-def load_cpu_engine(step: Step, bundle: Bundle) -> Engine:
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0))
+
+
+def load_cpu_engine(step: Step, bundle: Bundle, threads: int | None = None) -> Engine:
     from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 
     # Pooling is too small to gain from threads or from a lower precision.
     pooling = OnnxRuntimeEngine(POOLING, bundle.graph(POOLING), threads=1)
     if step is POOLING:
         return pooling
-    for backbone, limit in _backbones(bundle):
+    for backbone, limit in _backbones(bundle, threads or cores()):
         deviation = reference_deviation(bundle, backbone, pooling)
         if deviation.within(limit):
             return backbone
@@ -31,26 +37,26 @@ def load_cpu_engine(step: Step, bundle: Bundle) -> Engine:
     raise ModelError(f"no runtime reproduces the reference outputs of {bundle.folder}")
 
 
-def load_int8_backbone(bundle: Bundle) -> Engine:
+def load_int8_backbone(bundle: Bundle, threads: int = 0) -> Engine:
     """The bundle's INT8 backbone on the runtime that suits it, unchecked."""
     graph = bundle.folder / INT8_BACKBONE
     if bundle.manifest.int8 == "dynamic":
         from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 
-        return OnnxRuntimeEngine(BACKBONE, graph, "INT8")
+        return OnnxRuntimeEngine(BACKBONE, graph, "INT8", threads)
     from tilegate.runtimes.open_vino import OpenVinoEngine
 
-    return OpenVinoEngine(BACKBONE, graph, "INT8")
+    return OpenVinoEngine(BACKBONE, graph, "INT8", threads)
 
 
-def _backbones(bundle: Bundle) -> Iterator[tuple[Engine, Deviation]]:
+def _backbones(bundle: Bundle, threads: int) -> Iterator[tuple[Engine, Deviation]]:
     """From the fastest to the slowest, each loaded only when the one before it was refused."""
     limit = REDUCED_PRECISION_LIMIT
     if accepted := bundle.manifest.int8_deviation:
         # Export judged this much error acceptable. Much more means that this processor differs.
-        yield load_int8_backbone(bundle), accepted.widened(1.5, floor=limit)
+        yield load_int8_backbone(bundle, threads), accepted.widened(1.5, floor=limit)
     from tilegate.runtimes.open_vino import OpenVinoEngine, has_bf16
 
     if has_bf16():
-        yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "bf16"), limit
-    yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "FP32"), limit
+        yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "bf16", threads), limit
+    yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "FP32", threads), limit

@@ -16,9 +16,11 @@ from tilegate.target import Target
 __all__ = ["IntentSvm", "Preprocess", "Threshold", "load_stage"]
 
 
-def load_stage(step: Step, bundle: Bundle, policy: Policy, target: Target = Target.CPU) -> Stage:
+def load_stage(
+    step: Step, bundle: Bundle, policy: Policy, target: Target, threads: int | None = None
+) -> Stage:
     if step.is_engine:
-        return load_engine(step, bundle, target)
+        return load_engine(step, bundle, target, threads)
     if step is PREPROCESS:
         return Preprocess(bundle.manifest.geometry, policy)
     return IntentSvm(bundle) if step is INTENT_SVM else Threshold(bundle, policy)

@@ -1,0 +1,58 @@
+"""How a client connects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from tilegate.contract import MAX_IMAGE_BYTES
+from tilegate.errors import InputError
+
+
+@dataclass(frozen=True)
+class Tls:
+    ca: Path | str | None = None
+    """The certificates that the server's must chain to. None means the public authorities."""
+    cert: Path | str | None = None
+    """With `key`, this client's own certificate, for mutual TLS."""
+    key: Path | str | None = None
+    server_name: str | None = None
+    """The name in the server's certificate, where it is not the address's host."""
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        if (self.cert is None) != (self.key is None):
+            raise InputError("a client certificate and its key go together")
+        files = (self.ca, self.key, self.cert)
+        try:
+            return grpc.ssl_channel_credentials(*(f and Path(f).read_bytes() for f in files))
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}") from error
+
+
+def parse_addresses(url: str | Sequence[str]) -> list[str]:
+    """`HOST:PORT`, several with commas between them, or a list."""
+    addresses = [address.strip() for address in (url.split(",") if isinstance(url, str) else url)]
+    for address in addresses or [""]:
+        host, _, port = address.rpartition(":")
+        if not host or "/" in host or not port.isdecimal():
+            raise InputError(f"{address!r} is not HOST:PORT, such as localhost:8001")
+    return addresses
+
+
+def connection_options(tls: Tls | None) -> dict[str, Any]:
+    """Keyword arguments for either of tritonclient's gRPC clients."""
+    options: dict[str, int | str] = {
+        "grpc.max_send_message_length": MAX_IMAGE_BYTES + 2**16,
+        # gRPC would wait up to two minutes before it noticed that a server is back.
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 1000,
+        "grpc.use_local_subchannel_pool": 1,
+        # On a gateway `http_proxy` is often set, and may lead off the premises.
+        "grpc.enable_http_proxy": 0,
+        "grpc.lb_policy_name": "round_robin",
+    }
+    if tls and tls.server_name:
+        options["grpc.ssl_target_name_override"] = tls.server_name
+    return {"creds": tls and tls.credentials(), "channel_args": list(options.items())}

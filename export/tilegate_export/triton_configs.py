@@ -1,0 +1,99 @@
+"""Triton's configuration of each step and of the ensemble, derived from the tensor contract."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from google.protobuf import text_format
+from tritonclient.grpc import model_config_pb2 as triton
+
+from tilegate import contract
+from tilegate.contract import BACKBONE, ENSEMBLE, MAX_BATCH, PREPROCESS, STEPS, Step, Tensor
+from tilegate.runtimes.cpu import cores
+from tilegate.target import Target
+
+DEFAULT_QUEUE = 64
+_CORES_FOR_ONE_BACKBONE = 8  # one picture gains little from more
+_TYPES = {"BYTES": triton.TYPE_STRING, "UINT8": triton.TYPE_UINT8, "FP32": triton.TYPE_FP32}
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What a repository depends on besides the bundle."""
+
+    target: Target
+    cores: int = field(default_factory=cores)
+    queue: int = DEFAULT_QUEUE
+    """How many requests may wait at a step before the next is refused."""
+    generation: int = 0
+    """A replacement's models get names of their own, so that they can load beside the old ones."""
+
+    def name(self, model: str) -> str:
+        return f"{model}_{self.generation}" if self.generation else model
+
+
+def step_config(step: Step, sizes: Mapping[str, int], deployment: Deployment) -> triton.ModelConfig:
+    first = 1 if step.is_engine else 0  # Triton leaves the batch axis out of `dims`
+    config = triton.ModelConfig(
+        name=deployment.name(step.name),
+        backend="python",
+        max_batch_size=MAX_BATCH if step.is_engine else 0,
+        input=[_tensor(tensor, sizes, first) for tensor in step.inputs],
+        output=[_tensor(tensor, sizes, first) for tensor in step.outputs],
+    )
+    count = _instances(step, deployment)
+    config.instance_group.add(count=count, kind=triton.ModelInstanceGroup.KIND_CPU)
+    parameters = {"step": step.name, "bundle": f"../{deployment.name(ENSEMBLE)}/1"}
+    if step.is_engine:
+        parameters |= {"target": deployment.target, "threads": str(deployment.cores // count)}
+        # No queue delay: a lone request starts at once, and batches form while the engine is busy.
+        config.dynamic_batching.SetInParent()
+        if deployment.target is Target.CPU:
+            # Views take turns on a CPU, so a long batch would only keep its first caller waiting.
+            config.dynamic_batching.preferred_batch_size.append(1)
+        warmup = config.model_warmup.add(name="one view", batch_size=1)
+        for tensor in config.input:
+            zeros = {"data_type": tensor.data_type, "dims": tensor.dims, "zero_data": True}
+            warmup.inputs[tensor.name].CopyFrom(triton.ModelWarmup.Input(**zeros))
+    if step in (PREPROCESS, BACKBONE):  # the steps at which requests pile up
+        config.dynamic_batching.default_queue_policy.max_queue_size = deployment.queue
+    for key, value in parameters.items():
+        config.parameters[key].string_value = value
+    return config
+
+
+def ensemble_config(sizes: Mapping[str, int], deployment: Deployment) -> triton.ModelConfig:
+    config = triton.ModelConfig(
+        name=deployment.name(ENSEMBLE),
+        platform="ensemble",
+        input=[_tensor(contract.IMAGE, sizes)],
+        output=[_tensor(tensor, sizes) for tensor in contract.THRESHOLD.outputs],
+    )
+    for step in STEPS:
+        config.ensemble_scheduling.step.add(
+            model_name=deployment.name(step.name),
+            model_version=-1,
+            input_map={tensor.name: tensor.name for tensor in step.inputs},
+            output_map={tensor.name: tensor.name for tensor in step.outputs},
+        )
+    return config
+
+
+def config_text(config: triton.ModelConfig) -> str:
+    text: str = text_format.MessageToString(config, use_short_repeated_primitives=True)
+    return text
+
+
+def _tensor(tensor: Tensor, sizes: Mapping[str, int], first: int = 0) -> dict[str, object]:
+    dims = tensor.sized(sizes)[first:]
+    return {"name": tensor.name, "data_type": _TYPES[tensor.dtype], "dims": dims}
+
+
+def _instances(step: Step, deployment: Deployment) -> int:
+    on_cpu = deployment.target is Target.CPU
+    if step is PREPROCESS:
+        # At least two, so that one slow file does not hold up the rest. Beside a GPU, decoding
+        # is the limit and takes the cores that Triton and the other steps leave.
+        return max(2, deployment.cores // 4 if on_cpu else deployment.cores - 4)
+    if step is BACKBONE and on_cpu:
+        return max(1, deployment.cores // _CORES_FOR_ONE_BACKBONE)
+    return 1

@@ -1,0 +1,102 @@
+"""Any of the five stages as a model of Triton's Python backend."""
+
+import json
+import logging
+import signal
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import triton_python_backend_utils as triton
+
+from tilegate import contract
+from tilegate.bundle import Bundle
+from tilegate.contract import Tensors
+from tilegate.errors import ImageError, TilegateError
+from tilegate.policy import POLICY_FILE
+from tilegate.stages import load_stage
+from tilegate.target import Target
+from tilegate_server import LOG_MARK, metrics
+
+log = logging.getLogger(__name__)
+_HUNG_AFTER_S = 120
+
+
+class TritonPythonModel:
+    def initialize(self, arguments: Mapping[str, str]) -> None:
+        logging.basicConfig(format=f"{LOG_MARK}%(message)s")
+        log.setLevel(logging.INFO)
+        config = json.loads(arguments["model_config"])
+        settings = {key: value["string_value"] for key, value in config["parameters"].items()}
+        self._step = next(step for step in contract.STEPS if step.name == settings["step"])
+        home = Path(arguments["model_repository"], settings["bundle"])
+        try:
+            bundle = Bundle.open(home, verify=False)  # the repository's writer has verified it
+            self._stage = load_stage(
+                self._step,
+                bundle,
+                bundle.policy(home / POLICY_FILE),
+                Target(settings.get("target", Target.CPU)),
+                int(settings.get("threads", 0)),
+            )
+        except TilegateError as error:
+            raise triton.TritonModelException(error.to_wire()) from None
+        self._seconds = metrics.STAGE_SECONDS.labels(self._step.name)
+        if self._step is contract.BACKBONE:
+            log.info("The backbone runs on %s", getattr(self._stage, "description", ""))
+
+    def execute(self, requests: Sequence[Any]) -> list[Any]:
+        """Only an engine gets several requests at once, and so only an engine fails several."""
+        # The alarm ends this process, and the supervisor then restarts Triton. Its probes alone
+        # would not notice one hung instance among several.
+        signal.alarm(_HUNG_AFTER_S)
+        counted = sum(request.request_id() != contract.PROBE_ID for request in requests)
+        try:
+            started = time.perf_counter()
+            results = self._run([self._inputs(request) for request in requests])
+            if counted:
+                self._count(results, time.perf_counter() - started)
+            return [
+                triton.InferenceResponse([triton.Tensor(*output) for output in outputs.items()])
+                for outputs in results
+            ]
+        except Exception as cause:  # left to Triton, it would send the caller a traceback
+            error = self._public(cause)
+            metrics.ERRORS.labels(error.reason).inc(counted)
+            codes = triton.TritonError
+            code = codes.INVALID_ARG if isinstance(error, ImageError) else codes.INTERNAL
+            failure = triton.TritonError(error.to_wire(), code)
+            return [triton.InferenceResponse(error=failure) for _ in requests]
+        finally:
+            signal.alarm(0)
+
+    def _inputs(self, request: Any) -> Tensors:
+        return {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+
+    def _run(self, batch: Sequence[Tensors]) -> list[Tensors]:
+        if len(batch) == 1 or not self._step.is_engine:
+            return [self._stage(inputs) for inputs in batch]
+        name = self._step.inputs[0].name
+        outputs = self._stage({name: np.concatenate([inputs[name] for inputs in batch])})
+        ends = np.cumsum([len(inputs[name]) for inputs in batch])
+        return [
+            {key: value[start:end] for key, value in outputs.items()}
+            for start, end in zip((0, *ends), ends, strict=False)
+        ]
+
+    def _count(self, results: Sequence[Tensors], seconds: float) -> None:
+        self._seconds.observe(seconds)
+        if self._step is contract.THRESHOLD:
+            for outputs in results:
+                verdict = json.loads(outputs[contract.VERDICT.name][0])
+                metrics.VERDICTS.labels(verdict["action"], verdict["category"]).inc()
+
+    def _public(self, cause: Exception) -> TilegateError:
+        if isinstance(cause, TilegateError):
+            return cause
+        # Only the type: an unforeseen message might quote the caller's data.
+        error = TilegateError(f"the {self._step.name} step failed with {type(cause).__name__}")
+        log.error("%s", error)
+        return error

@@ -1,0 +1,50 @@
+"""What tests in several folders share, besides fixtures."""
+
+import io
+import subprocess
+import sys
+
+import numpy as np
+from PIL import Image
+
+from tilegate.categories import DEFAULT_CATEGORIES
+from tilegate_export.precision import Precision
+from tilegate_server.background import BackgroundServer
+
+__all__ = ["BackgroundServer", "export_mil", "noise_jpeg", "tilegate"]
+
+
+def tilegate(*arguments, **options):
+    """Run the command in a process of its own."""
+    command = [sys.executable, "-m", "tilegate_cli", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def export_mil(out, *, depth=18, seed=0, categories=DEFAULT_CATEGORIES, **options):
+    """Export an FP32 SE-ResNet-MIL with random weights, and return the network."""
+    import torch
+
+    from tilegate.networks.mil import MilNetwork, MilOptions
+    from tilegate_export.writer import export_network
+
+    torch.manual_seed(seed)
+    network = MilNetwork(MilOptions(categories=len(categories), depth=depth, **options)).eval()
+    export_network(
+        network,
+        out,
+        name=f"mil{depth}",
+        categories=categories,
+        licence="Apache-2.0",
+        calibrated=False,
+        provenance={"weights": "random"},
+        precision=Precision.FLOAT,
+    )
+    return network
+
+
+def noise_jpeg(seed, size=(96, 64)):
+    """Coloured blotches, different for each seed."""
+    pixels = np.random.default_rng(seed).integers(256, size=(4, 6, 3), dtype=np.uint8)
+    file = io.BytesIO()
+    Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC).save(file, "JPEG")
+    return file.getvalue()
