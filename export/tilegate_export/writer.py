@@ -24,7 +24,8 @@ from tilegate.runtimes.cpu import REDUCED_PRECISION_LIMIT, load_int8_backbone
 from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 from tilegate.runtimes.parity import reference_deviation
 from tilegate_export.graphs import export_graph
-from tilegate_export.int8 import quantise_dynamic, quantise_static
+from tilegate_export.int8_dynamic import quantise_dynamic
+from tilegate_export.int8_static import quantise_static
 from tilegate_export.precision import Precision
 from tilegate_export.samples import sample_photos
 

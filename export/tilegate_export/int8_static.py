@@ -9,29 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import onnx
 from onnxruntime import quantization
 
 from tilegate.contract import TILES, Array
-
-
-def quantise_dynamic(source: Path, out: Path) -> None:
-    """For transformers: activations are scaled as they come, so no calibration is needed."""
-    model = onnx.load(source)
-    producers = {output: node.op_type for node in model.graph.node for output in node.output}
-    # What follows a GELU has rare, huge values that leave the rest of the tensor no resolution.
-    sensitive = [
-        n.name for n in model.graph.node if n.input and producers.get(n.input[0]) == "Gelu"
-    ]
-    with _quietly():
-        quantization.quantize_dynamic(
-            model,
-            out,
-            op_types_to_quantize=["MatMul"],
-            per_channel=True,
-            reduce_range=True,
-            nodes_to_exclude=sensitive,
-        )
 
 
 def quantise_static(source: Path, out: Path, calibration: Array) -> None:
