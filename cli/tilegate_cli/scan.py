@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _COLOURS = {"allow": "green", "review": "yellow", "block": "red", "error": "magenta"}
-_COLUMNS = "{:>5}  {:<16} {:<14} {}"
+_COLUMNS = "{:>5}  {:<16} {:<16} {}"
 
 
 @commands.command()

@@ -3,7 +3,8 @@
 _EXTRAS = {
     "cpu": "onnxruntime openvino platformdirs filelock",
     "server": "pytriton cryptography psutil prometheus_client",
-    "export": "torch torchvision timm transformers onnx onnxsim safetensors skimage huggingface_hub",
+    "export": "torch torchvision timm transformers onnx onnxsim safetensors skimage "
+    "huggingface_hub",
     "train": "accelerate sklearn scipy tensorboard matplotlib",
     "gateway": "fastapi starlette uvicorn",
     "bench": "cpuinfo",

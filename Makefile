@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/has-all
+	$(BIN)/python -m tilegate_cli.demo
+
+test: .venv/has-dev
+	$(BIN)/python -m pytest
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.PRECIOUS: .venv/has-%
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --upgrade pip
+	$(BIN)/python -m pip install --editable '.[$*]'
+	touch $@
