@@ -1,26 +1,29 @@
 """Spending the budget of views on the pictures that differ most."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from tilegate.contract import MAX_BATCH, Array
 
-SAME = 0.08
+SAME = 0.06
 """Pictures nearer than this differ by noise, and one view does for both."""
-DISTINCT = 0.75
+DISTINCT = 0.7
 """A picture further than this from every judged one is content left unjudged. Unrelated photos lie
-further apart; a photo and itself moved by a few hundredths of its width lie nearer."""
+further apart than this."""
 _CELLS = 32
 _BLOCKS = 4
-_CONTRAST_FLOOR = 8
+_DRIFT_CELLS = 3
+_NOISE_LEVELS = 1.5
+_CONTRAST_FLOOR = 3
 _KEPT = 2 * MAX_BATCH
 _HELD = 4 * _KEPT
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     name: str
     picture: Image.Image | None
@@ -31,12 +34,10 @@ class Candidate:
 
     @cached_property
     def sketch(self) -> Array:
-        """int16 `(blocks, values)`: a coarse copy without its mean colour, block by block."""
+        """int16 `(cells, cells, 3)`: a coarse copy without its mean colour."""
         assert self.picture is not None
         cells = np.asarray(self.picture.resize((_CELLS, _CELLS), Image.Resampling.BOX), np.int16)
-        cells = cells - (cells.reshape(-1, 3).sum(axis=0) // _CELLS**2).astype(np.int16)
-        side = _CELLS // _BLOCKS
-        return cells.reshape(_BLOCKS, side, _BLOCKS, -1).swapaxes(1, 2).reshape(_BLOCKS**2, -1)
+        return np.asarray(cells - cells.reshape(-1, 3).sum(axis=0) // _CELLS**2, np.int16)
 
     @cached_property
     def contrast(self) -> float:
@@ -44,22 +45,39 @@ class Candidate:
 
 
 class Sketches:
-    """Measures how far several candidates are from one.
+    """Measures how far several pictures are from one.
 
     The distance is that of the block that differs most, so an inset is not averaged away. It is
     relative to contrast, so faint pictures and line drawings are told apart as photos are.
     """
 
-    def __init__(self, candidates: list[Candidate]) -> None:
-        self._sketches = np.stack([candidate.sketch for candidate in candidates])
-        self._contrasts = np.array([candidate.contrast for candidate in candidates])
+    def __init__(self, sketches: Array, contrasts: Array) -> None:
+        """`(pictures, cells, cells, 3)` and `(pictures,)`."""
+        self._sketches = sketches
+        self._contrasts = contrasts
+
+    @classmethod
+    def of(cls, candidates: list[Candidate]) -> "Sketches":
+        sketches = np.stack([candidate.sketch for candidate in candidates])
+        return cls(sketches, np.array([candidate.contrast for candidate in candidates]))
+
+    @classmethod
+    def drifted(cls, candidate: Candidate) -> "Sketches":
+        """One picture moved a little in every direction, as by a camera that pans or shakes."""
+        padded = np.pad(candidate.sketch, [(_DRIFT_CELLS,), (_DRIFT_CELLS,), (0,)], "edge")
+        shape = candidate.sketch.shape
+        moved = sliding_window_view(padded, shape).reshape(-1, *shape)
+        return cls(moved, np.full(len(moved), candidate.contrast))
 
     def distances(self, other: Candidate | None) -> Array:
-        """`(candidates,)`. None is a blank picture, of any colour."""
+        """`(pictures,)`. None is a blank picture, of any colour."""
         sketch, contrast = (other.sketch, other.contrast) if other else (0, 0)
         apart = self._sketches - sketch
-        worst = np.abs(apart, out=apart).sum(axis=2, dtype=np.int32).max(axis=1) / apart.shape[2]
-        return np.asarray(worst / (np.maximum(self._contrasts, contrast) + _CONTRAST_FLOOR))
+        side = _CELLS // _BLOCKS
+        columns = np.abs(apart, out=apart).reshape(len(apart), _BLOCKS, side, -1)
+        blocks = columns.sum(axis=2, dtype=np.int16).reshape(len(apart), _BLOCKS**2, -1)
+        levels = blocks.sum(axis=2).max(axis=1) / (3 * side**2) - _NOISE_LEVELS
+        return np.asarray(levels / (np.maximum(self._contrasts, contrast) + _CONTRAST_FLOOR))
 
 
 class Selection:
@@ -73,7 +91,7 @@ class Selection:
     def add(self, candidate: Candidate, place: str) -> None:
         """`place` is the same for one window and backdrop through all the frames."""
         if before := self._latest.get(place):
-            candidate.jump = float(Sketches([candidate]).distances(before)[0])
+            candidate.jump = float(Sketches.of([candidate]).distances(before)[0])
             if candidate.jump <= SAME:
                 before.duration_ms += candidate.duration_ms
                 return
@@ -93,14 +111,27 @@ class Selection:
         if len(everything) == 1:
             return everything, True
         chosen = [self._held[index] for index in sorted(_farthest_first(self._held, budget))]
-        sketches = Sketches(everything)
-        gaps = np.min([sketches.distances(judged) for judged in (None, *chosen)], axis=0)
-        return chosen, bool(gaps.max() <= DISTINCT)
+        return chosen, _are_covered(everything, chosen)
+
+
+def _are_covered(candidates: list[Candidate], judged: list[Candidate]) -> bool:
+    """Each candidate is blank, or near a judged one, or near one of the two nearest once moved."""
+    sketches = Sketches.of(candidates)
+    apart = np.stack([sketches.distances(view) for view in judged], axis=1)
+    far = np.minimum(apart.min(axis=1), sketches.distances(None)) > DISTINCT
+    drifted = cache(lambda view: Sketches.drifted(judged[view]))
+    return all(
+        any(
+            drifted(view).distances(candidates[index]).min() <= DISTINCT
+            for view in apart[index].argsort()[:2]
+        )
+        for index in np.flatnonzero(far)
+    )
 
 
 def _farthest_first(candidates: list[Candidate], budget: int) -> list[int]:
     """Indices, best first. A larger budget only adds to the list."""
-    sketches = Sketches(candidates)
+    sketches = Sketches.of(candidates)
     jumps = np.array([candidate.jump for candidate in candidates])
     durations = np.array([candidate.duration_ms for candidate in candidates])
     weights = 1 + durations / max(durations.max(), 1)

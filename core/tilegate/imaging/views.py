@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from PIL import Image, ImageChops
@@ -69,16 +70,17 @@ def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: 
         if len(parts) * frame.count > MAX_WINDOWS or len(parts) > windows_left:
             reading.has_gaps, parts = True, []
         windows_left -= len(parts)
-        for place, candidate in _candidates(frame, parts, geometry):
+        candidates = _candidates(frame, parts, geometry)
+        for place, candidate in islice(candidates, None if shows_something else 1):
             selection.add(candidate, place)
 
-    chosen, covered = selection.choose(max_views if shows_something else 1)
-    coverage = Coverage.COMPLETE if covered and not reading.has_gaps else Coverage.INCOMPLETE
-    return Views(
-        np.stack([np.asarray(view.picture) for view in chosen]),
-        tuple(view.name for view in chosen),
-        coverage if shows_something else Coverage.TOO_SMALL,
-    )
+    chosen, covered = selection.choose(max_views)
+    if reading.has_gaps or not covered:
+        coverage = Coverage.INCOMPLETE
+    else:
+        coverage = Coverage.COMPLETE if shows_something else Coverage.TOO_SMALL
+    pictures = np.stack([np.asarray(view.picture) for view in chosen])
+    return Views(pictures, tuple(view.name for view in chosen), coverage)
 
 
 def _is_too_small(size: Size) -> bool:

@@ -64,7 +64,7 @@ def _reader(data: bytes) -> Iterator[Reader]:
     except ImageError:
         raise
     except ModuleNotFoundError as error:
-        extra = _EXTRAS.get(error.name or "", "all")
+        extra = _EXTRAS.get((error.name or "").partition(".")[0], "all")
         message = f"reading {name} needs the '{extra}' extra: tilegate[{extra}]"
         raise ImageError(message, "missing_extra") from error
     except Image.DecompressionBombError as error:

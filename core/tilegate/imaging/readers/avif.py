@@ -9,9 +9,8 @@ from PIL.AvifImagePlugin import AvifImageFile
 
 from tilegate.contract import MAX_IMAGE_BYTES
 from tilegate.imaging.frames import Frame, Reading, Size, joined
-from tilegate.imaging.limits import check_pixels
 from tilegate.imaging.orientation import read_orientation, upright_size
-from tilegate.imaging.readers.boxes import boxes
+from tilegate.imaging.readers.boxes import boxes, check_item_sizes, properties
 from tilegate.imaging.readers.sequence import sequence
 
 
@@ -21,11 +20,8 @@ def size(data: bytes) -> Size:
 
 
 def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
-    properties = list(boxes(data, b"meta", b"iprp", b"ipco"))
-    for box in properties:
-        if box.kind == b"ispe":  # libavif would call a huge picture damaged
-            check_pixels(struct.unpack_from(">II", data, box.body + 4))
-    crops = [data[box.body : box.end] for box in properties if box.kind == b"clap"]
+    check_item_sizes(data)
+    crops = properties(data, b"clap")
     image = _open(data)
     aperture = _aperture(crops[0], image.size) if crops else None
     for frame in sequence(image, reading, read_orientation(image.info.get("exif"))):

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tilegate.imaging.limits import check_pieces
+from tilegate.imaging.limits import check_pieces, check_pixels
 
 
 class Box(NamedTuple):
@@ -34,3 +34,15 @@ def boxes(data: bytes, *path: bytes) -> Iterator[Box]:
         # Several walks are made over one file, so each counts for more.
         at, count = box.end, count + 8
         check_pieces(count)
+
+
+def properties(data: bytes, kind: bytes) -> list[bytes]:
+    """The bodies of one kind of property, over all the items of an AVIF or HEIC file."""
+    found = boxes(data, b"meta", b"iprp", b"ipco")
+    return [data[box.body : box.end] for box in found if box.kind == kind]
+
+
+def check_item_sizes(data: bytes) -> None:
+    """Before a library opens the file, since it would call a huge picture damaged."""
+    for body in properties(data, b"ispe"):
+        check_pixels(struct.unpack_from(">II", body, 4))

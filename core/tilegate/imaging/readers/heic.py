@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from typing import cast
 
 from PIL import Image
 from pillow_heif import open_heif
@@ -9,7 +10,7 @@ from pillow_heif import open_heif
 from tilegate.imaging.colour import eight_bit
 from tilegate.imaging.frames import Frame, Reading, Size, frame_name
 from tilegate.imaging.limits import MAX_PAGES, check_frames
-from tilegate.imaging.readers.boxes import boxes
+from tilegate.imaging.readers.boxes import boxes, check_item_sizes
 
 
 def size(data: bytes) -> Size:
@@ -18,10 +19,11 @@ def size(data: bytes) -> Size:
 
 
 def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
+    check_item_sizes(data)
     file = open_heif(io.BytesIO(data))
-    count = len(file)
+    count, primary = len(file), file.primary_index
     check_frames(count, MAX_PAGES)
-    pages = sorted(enumerate(file), key=lambda page: page[0] != file.primary_index)
+    pages = sorted(enumerate(file), key=lambda page: page[0] != primary)
     del file  # each page keeps its pixels, so only `pages` may hold them
     for _, page in pages:
         reading.admit(page.size)
@@ -31,4 +33,5 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         pixels = page.data  # decoding applies the orientation, and can change the size
         image = Image.frombytes(page.mode, page.size, pixels, "raw", page.mode, page.stride)
         name = frame_name(index, count, "page")
-        yield Frame(eight_bit(image), name, profile=page.info.get("icc_profile"), count=count)
+        profile = cast(bytes | None, page.info.get("icc_profile"))
+        yield Frame(eight_bit(image), name, profile=profile, count=count)

@@ -52,6 +52,8 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     header = _header(data)
     if header.bits != 8 or header.process not in (*_SEQUENTIAL, *_PROGRESSIVE, *_LOSSLESS):
         raise ImageError("only 8-bit, non-hierarchical JPEG can be read", "unsupported")
+    if header.process in _LOSSLESS and header.components == 3 and b"JFIF" in header.essentials[0]:
+        raise ImageError("lossless JPEG in YCbCr cannot be read", "unsupported")
     if header.size[1] == 0:
         raise ImageError("the JPEG file does not give its height at the start", "unsupported")
     end = _admit(data, header, reading)

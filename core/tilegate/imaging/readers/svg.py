@@ -22,11 +22,12 @@ _SHORT_SIDE = 448
 _THINNEST = 32
 _LONGEST_SIDE = 16_384
 _EMBEDDED_PIXELS = 2**20
-_SECONDS, _SECONDS_A_MEGABYTE, _MOST_SECONDS = 0.7, 1.0, 5.0
+_SECONDS, _SECONDS_A_MEGABYTE, _MOST_SECONDS = 0.7, 20.0, 10.0
 """Of processor time. Small files that ask for much are stopped soonest."""
 _WALL_SECONDS = 60
 _WORK = limits.MAX_WORK // 16
 """For one rendering, which bounds how many SVG files can lie within one."""
+_WORK_A_SECOND = limits.MAX_WORK / 30
 _EMBEDDED_WORK = limits.MAX_WORK // 2000
 
 
@@ -43,8 +44,8 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     shape = layout_size(markup.root)
     zoom = min(_SHORT_SIDE / min(shape), _LONGEST_SIDE / max(shape))
     width, height = (max(_THINNEST, round(side * zoom)) for side in shape)
-    megabytes = max(0, len(markup.text) - 100_000) / 1e6
-    seconds = min(_SECONDS + _SECONDS_A_MEGABYTE * megabytes, _MOST_SECONDS)
+    seconds = min(_SECONDS + _SECONDS_A_MEGABYTE * len(markup.text) / 1e6, _MOST_SECONDS)
+    reading.spend(round(seconds * _WORK_A_SECOND))
     drawing = next(png.frames(_render(markup.text, width, height, seconds), reading))
     if min(drawing.image.size) < _THINNEST:  # the renderer keeps the shape, however thin
         drawing = Frame(drawing.image.resize((width, height)))

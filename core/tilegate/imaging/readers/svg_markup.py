@@ -10,7 +10,8 @@ from tilegate.imaging.frames import Size
 from tilegate.imaging.limits import check_pieces, too_much_work
 
 _DEFAULT_SIZE = (300, 150)
-_UNITS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4, "em": 16, "ex": 8}  # fmt: skip
+_PRINT_UNITS = {"pt": 4 / 3, "pc": 16, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4}
+_UNITS = {"": 1, "px": 1, "em": 16, "ex": 8, **_PRINT_UNITS}
 _NUMBER = r"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d{1,2})?"
 _UNRENDERED = {"animate", "animateMotion", "animateTransform", "set", "foreignObject", "script"}
 _MOVING_STYLE = re.compile(r"@(?:-webkit-)?keyframes", re.IGNORECASE)
@@ -40,10 +41,9 @@ class Markup:
         parser.Parse(data, True)
         self.text = "".join(self._parts)
         self.is_partly_rendered |= self.has_css and bool(_MOVING_STYLE.search(self.text))
-        self.has_css |= "var(" in self.text or "calc(" in self.text
+        self.has_css |= "var(" in self.text or "calc(" in self.text or b"<?xml-style" in data
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        check_pieces(len(self._parts) // 2)
         self.root = self.root if self._parts else attributes
         element = name.rpartition(":")[2]
         self.is_partly_rendered |= element in _UNRENDERED
@@ -93,14 +93,14 @@ def _length(text: str) -> float | None:
 
 def _parser(data: bytes) -> expat.XMLParserType:
     """Expat reads no external entity unless it is given a handler for them."""
-    check_pieces(max(data.count(b"<") // 2, data.count(b"=") // _ATTRIBUTES_IN_A_PIECE))
+    check_pieces(max(data.count(b"<"), data.count(b"=") // _ATTRIBUTES_IN_A_PIECE))
     references = data.count(b"&")
     check_pieces(references // _ATTRIBUTES_IN_A_PIECE)
 
     def check_entity(_name: str, _is_parameter: bool, value: str | None, *_: object) -> None:
         # Illustrator names its namespaces by entities, so plain ones must pass.
-        if value and ("&" in value or len(value) * references > _MAX_ENTITY_TEXT):
-            raise too_much_work("the SVG file's entities are nested or expand too far")
+        if value and ("&" in value or "<" in value or len(value) * references > _MAX_ENTITY_TEXT):
+            raise too_much_work("the SVG file's entities hold markup or expand too far")
 
     def refuse_defaults(*_: object) -> None:
         raise ImageError("the SVG file declares attributes of its own", "unsupported")
