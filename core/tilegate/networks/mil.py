@@ -17,6 +17,10 @@ from tilegate.geometry import Geometry
 from tilegate.networks.base import Network, Normalise
 from tilegate.settings import Settings
 
+Depth = Literal[16, 18, 50, 101, 152]
+"""16 is VGG-16, and the others are ResNets."""
+PoolingKind = Literal["attention", "max", "average"]
+
 KIND = "mil"
 VGG_DEPTH = 16
 ATTENTION_WIDTH = 128
@@ -31,12 +35,15 @@ _RESNETS = {
 
 class MilOptions(Settings):
     categories: int = Field(default=7, ge=2)
-    depth: Literal[16, 18, 50, 101, 152] = 152
-    """16 is VGG-16, and the others are ResNets."""
+    depth: Depth = 152
     se: bool = True
-    pooling: Literal["attention", "max", "average"] = "attention"
+    pooling: PoolingKind = "attention"
     grid: PositiveInt = 4
     side: int = Field(default=56, ge=32)
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry(grid=self.grid, side=self.side)
 
 
 class TileBackbone(nn.Module):
@@ -106,7 +113,7 @@ class GatedAttention(Pooling):
 
 
 class InstanceMax(Pooling):
-    """Each category takes its best tile's logit. Attention shows the likeliest one's tiles."""
+    """Each category takes its best tile's logit. Attention marks the strongest tiles."""
 
     def forward(self, instances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         scores = self.classifier(instances)
@@ -140,7 +147,7 @@ class MilNetwork(Network):
         self.backbone = TileBackbone(options)
         self.pooling = _POOLINGS[options.pooling](self.backbone.width, options.categories)
         self.architecture = Architecture(kind=KIND, options=options.model_dump())
-        self.geometry = Geometry(grid=options.grid, side=options.side)
+        self.geometry = options.geometry
         self.normalisation = IMAGENET
 
 

@@ -1,0 +1,86 @@
+"""A training run's best weights as a bundle."""
+
+import random
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from tilegate.bundle import Bundle
+from tilegate.contract import LOGITS, TILES, Array, Stage
+from tilegate.errors import ImageError, InputError
+from tilegate.geometry import Geometry
+from tilegate.networks.mil import VGG_DEPTH
+from tilegate.progress import console
+from tilegate_export.precision import Precision
+from tilegate_export.writer import export_network
+from tilegate_training.batches import balanced_order
+from tilegate_training.prepare import read_pictures
+from tilegate_training.run import Part, Run
+
+CALIBRATION_PICTURES = 128
+
+
+def export_run(run: Path, out: Path, calibration: Path | None, precision: Precision) -> Bundle:
+    source = Run.open(run)
+    plan = source.plan
+    network, epoch = source.load_best()
+    tiles = None
+    if calibration:
+        tiles = _tiles_in(calibration, plan.geometry)
+    elif precision is not Precision.FLOAT:
+        tiles = _tiles_of(source.part(validation=False))
+    backbone = "vgg" if plan.depth == VGG_DEPTH else "resnet"
+    return export_network(
+        network,
+        out,
+        name=f"{'se-' if plan.se else ''}{backbone}{plan.depth}-mil",
+        categories=plan.outputs,
+        licence=f"Set by whoever trained it. Starting weights: {Path(plan.pretrained).name}",
+        calibrated=False,
+        provenance={
+            **plan.model_dump(include={"recipe", "epochs", "batch_size", "seed"}),
+            "pretrained": Path(plan.pretrained).name,
+            "best_epoch": epoch.number,
+            "validation_accuracy": epoch.accuracy,
+        },
+        precision=precision,
+        calibration=tiles,
+        accept_int8=partial(keeps_accuracy, source.part(validation=True)),
+    )
+
+
+def keeps_accuracy(validation: Part, fp32: Stage, int8: Stage, pooling: Stage) -> bool:
+    """Whether INT8 loses less than one point of accuracy."""
+    guesses = np.empty((2, len(validation)), int)
+    for index in range(len(validation)):
+        tiles = {TILES.name: validation.tiles(index)}
+        guesses[:, index] = [
+            pooling(engine(tiles))[LOGITS.name].argmax() for engine in (fp32, int8)
+        ]
+    total = len(validation)
+    right_fp32, right_int8 = (guesses == validation.labels).sum(axis=1)
+    console.print(
+        f"Accuracy on {total} validation images: FP32 {right_fp32 / total:.1%}, INT8 "
+        f"{right_int8 / total:.1%}; they disagree on {(guesses[0] != guesses[1]).sum()}"
+    )
+    return bool(100 * (right_fp32 - right_int8) < total)
+
+
+def _tiles_of(training: Part) -> Array:
+    """uint8 `(pictures, tiles, side, side, 3)`, from all categories alike."""
+    count = min(CALIBRATION_PICTURES, len(training))
+    order = balanced_order(training.labels, count, np.random.default_rng(0))
+    return np.concatenate([training.tiles(index) for index in order])
+
+
+def _tiles_in(folder: Path, geometry: Geometry) -> Array:
+    """uint8 `(pictures, tiles, side, side, 3)`, of a sample of the folder's images."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    random.Random(0).shuffle(paths)
+    readable = (p for p in read_pictures(paths, geometry) if not isinstance(p, ImageError))
+    pictures = list(islice(readable, CALIBRATION_PICTURES))
+    if not pictures:
+        raise InputError(f"{folder} is no folder with readable images to calibrate on")
+    return geometry.split(np.stack(pictures))

@@ -1,0 +1,51 @@
+"""What the network sees in an epoch: which pictures, and how each is varied."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+from torchvision.transforms import InterpolationMode, v2
+
+from tilegate.contract import Array
+from tilegate_training.run import Part
+
+# Wu and Xie 2023, section 4.2.2, names these five and gives no strengths.
+_AUGMENT = v2.Compose(
+    [
+        v2.RandomHorizontalFlip(),
+        v2.RandomApply([v2.RandomRotation(10, InterpolationMode.BILINEAR)], 0.3),
+        v2.RandomApply([v2.ColorJitter(brightness=0.2)], 0.5),
+        v2.RandomApply([v2.GaussianBlur(3, sigma=(0.1, 1.0))], 0.1),
+        v2.RandomApply([v2.GaussianNoise(sigma=0.02)], 0.1),
+    ]
+)
+
+
+class Tiles(Dataset[tuple[Array, int]]):
+    """Each picture as uint8 `(tiles, side, side, 3)`, with its label."""
+
+    def __init__(self, part: Part, *, augment: bool = False, slide: bool = False) -> None:
+        self.part = part
+        self.augment = augment
+        self.slide = slide
+
+    def __getitem__(self, index: int) -> tuple[Array, int]:
+        picture: Tensor = torch.from_numpy(self.part.picture(index))
+        if self.augment:
+            picture = _AUGMENT(picture.permute(2, 0, 1)).permute(1, 2, 0)
+        if self.slide:
+            # What leaves at one edge returns at the other, so the label stays true.
+            reach = self.part.geometry.side // 2
+            picture = picture.roll(torch.randint(-reach, reach, (2,)).tolist(), (0, 1))
+        return self.part.geometry.split(picture.numpy())[0], int(self.part.labels[index])
+
+
+def balanced_order(labels: Array, length: int, random: np.random.Generator) -> Array:
+    """`(length,)` indices into `labels`, shuffled, with each category equally often.
+
+    No picture comes again before all the others of its category have come.
+    """
+    categories = np.unique(labels)
+    share = -(-length // len(categories))
+    draws = [np.resize(random.permutation(np.flatnonzero(labels == c)), share) for c in categories]
+    return random.permutation(np.concatenate(draws))[:length]

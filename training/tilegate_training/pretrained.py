@@ -1,0 +1,90 @@
+"""ImageNet weights for the backbone, by timm name or from a file."""
+
+from pathlib import Path
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from timm.layers import SEModule
+from torch import Tensor, nn
+
+from tilegate.errors import InputError, SetupError
+from tilegate.networks.mil import VGG_DEPTH, MilNetwork
+
+RANDOM = "none"
+_FIRST_STAGE = ("conv1.", "bn1.", "layer1.", "features.0.", "features.2.")
+_CLASSIFIER = ("fc.", "head.", "pre_logits.")
+
+
+def default_source(depth: int) -> str:
+    return "timm/vgg16.tv_in1k" if depth == VGG_DEPTH else f"timm/resnet{depth}.a1_in1k"
+
+
+def load_pretrained(network: MilNetwork, source: str) -> None:
+    """Fill the whole backbone from `source`, or raise.
+
+    Gates that the source lacks are set so that the network computes what the source does.
+    """
+    layers = network.backbone.layers
+    given = {k: v for k, v in _read(source).items() if not k.startswith(_CLASSIFIER)}
+    gated = any(".se." in name for name in given)
+    wanted = {k: v for k, v in layers.state_dict().items() if gated or ".se." not in k}
+    for name in sorted(wanted.keys() | given.keys()):
+        fits = name in wanted and name in given and wanted[name].shape == given[name].shape
+        if not fits and not name.endswith("num_batches_tracked"):
+            depth = network.options.depth
+            raise InputError(
+                f"{source} does not fit this network of depth {depth} (it differs at {name}); "
+                f"{default_source(depth)} does"
+            )
+    layers.load_state_dict(given, strict=False)
+    if not gated:
+        _open_gates(layers)
+
+
+def freeze_first_stage(network: MilNetwork) -> None:
+    """Its edges and colours suit any task, and its large maps are costly to learn from."""
+    for name, parameter in network.backbone.layers.named_parameters():
+        if name.startswith(_FIRST_STAGE):
+            parameter.requires_grad_(False)
+
+
+def _read(source: str) -> dict[str, Tensor]:
+    try:
+        return load_file(source if source.endswith(".safetensors") else _download(source))
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"cannot read the weights {source}: {error}") from error
+
+
+def _download(source: str) -> Path:
+    name = source.removeprefix("timm/")
+    try:
+        repository = timm.get_pretrained_cfg(name).hf_hub_id
+    except (RuntimeError, AttributeError):  # timm's answers to an unknown tag and an unknown model
+        repository = None
+    if not repository:
+        raise InputError(
+            f"timm has no weights named {name!r}; give a name such as {default_source(50)}, "
+            f"a .safetensors file, or {RANDOM}"
+        )
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors"))
+    except Exception as error:  # the hub's own errors, and those of whichever HTTP library it uses
+        cause = str(error).strip().partition("\n")[0]
+        raise SetupError(f"cannot fetch {repository} from the Hugging Face hub: {cause}") from error
+
+
+@torch.no_grad()
+def _open_gates(layers: nn.Module) -> None:
+    """Each gate starts at a half, where it learns fastest, and the layer before it is doubled."""
+    feeder = layers
+    for name, module in layers.named_modules():
+        if isinstance(module, SEModule):
+            for parameter in module.fc2.parameters():
+                parameter.zero_()
+            for parameter in feeder.parameters():
+                parameter.mul_(2)
+        elif isinstance(module, nn.Conv2d | nn.BatchNorm2d) and ".se." not in name:
+            feeder = module

@@ -1,0 +1,99 @@
+"""From labelled images to a finished run."""
+
+import os
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator, InitProcessGroupKwargs
+from pydantic import ValidationError
+
+from tilegate.errors import InputError
+from tilegate.networks.mil import MilNetwork
+from tilegate.progress import console
+from tilegate.settings import explain
+from tilegate_training import run as files
+from tilegate_training.data import read_labelled
+from tilegate_training.loop import Loop
+from tilegate_training.prepare import prepare, require_all_categories, require_free
+from tilegate_training.pretrained import RANDOM, default_source, freeze_first_stage, load_pretrained
+from tilegate_training.recipe import RECIPES
+from tilegate_training.run import Plan, Run
+
+_PATIENCE = timedelta(hours=12)
+"""The other processes wait this long while the first reads the images."""
+
+
+def train(data: Path, out: Path, *, resume: bool = False, **settings: Any) -> Run:
+    """Train into the folder `out`. The `settings` are fields of `Plan`.
+
+    With `resume`, a run that is already there goes on with its own settings and pictures.
+    """
+    accelerator = _accelerator()
+    settings["data"] = data.resolve()
+    resuming = resume and (out / files.PLAN).exists()
+    if resuming:
+        run = Run(out, _continued(Run.open(out), settings))
+    else:
+        run = Run(out, _new_plan(settings))
+        require_free(out)
+        examples = read_labelled(run.plan.data, run.plan.categories).examples
+        require_all_categories(run.plan, examples)
+
+    torch.manual_seed(run.plan.seed)
+    network = MilNetwork(run.plan.options)
+    if run.plan.pretrained != RANDOM:
+        if not (out / files.LAST).exists():
+            load_pretrained(network, run.plan.pretrained)
+        if RECIPES[run.plan.recipe].keep_first_stage:
+            freeze_first_stage(network)
+
+    accelerator.wait_for_everyone()  # each has now seen the folder as it was
+    if accelerator.is_main_process:
+        if resuming:
+            run.save_plan()
+        else:
+            prepare(run, examples)
+    accelerator.wait_for_everyone()
+    Loop(run, network, accelerator).finish()
+    if accelerator.is_main_process:
+        console.print(f"Finished. Next: tilegate export {out} --out BUNDLE")
+    accelerator.end_training()
+    return run
+
+
+def _accelerator() -> Accelerator:
+    has_gpu = torch.cuda.is_available()
+    precision = os.environ.get("ACCELERATE_MIXED_PRECISION")
+    if precision is None and has_gpu:
+        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return Accelerator(
+        cpu=not has_gpu,
+        mixed_precision=precision,
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)],
+    )
+
+
+def _validated(fields: Mapping[str, Any]) -> Plan:
+    try:
+        return Plan.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(explain(error, Plan)) from error
+
+
+def _new_plan(settings: Mapping[str, Any]) -> Plan:
+    draft = _validated({"pretrained": RANDOM, "epochs": 1, **settings})
+    defaults = {"pretrained": default_source(draft.depth), "epochs": RECIPES[draft.recipe].epochs}
+    return _validated({**defaults, **settings})
+
+
+def _continued(run: Run, settings: Mapping[str, Any]) -> Plan:
+    """The run's plan. Only the number of epochs may change."""
+    plan = _validated({**dict(run.plan), **settings})
+    for name, value in run.plan:
+        if name != "epochs" and getattr(plan, name) != value:
+            was = "other categories" if name == "categories" else f"{name} {value}"
+            raise InputError(f"{run.folder} was started with {was}, which resuming cannot change")
+    return plan
