@@ -1,0 +1,22 @@
+"""From a template to a file."""
+
+import secrets
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tilegate_cli.console import printable
+
+
+def write_page(out: Path, template: str, **values: object) -> None:
+    """Every value is escaped, and its control characters are spelt out."""
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    stream = environment.get_template(template).stream(nonce=secrets.token_hex(16), **values)
+    stream.dump(str(out), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Running a finished bundle over a user's images: to measure it, calibrate it or label them."""
