@@ -39,14 +39,20 @@ def unit_features(features: Array) -> Array:
 def inputs_above(
     wiring: Wiring, features: Array, layers: Sequence[Layer], decisions: Sequence[Array]
 ) -> Array:
-    """What the layer above `layers` sees, given their `(rows, machines)` decision values."""
-    if not layers:
+    """What the layer above `layers` sees, given their `(rows, machines)` decision values.
+
+    A layer whose labels never varied has no machines, and is passed over.
+    """
+    below = [pair for pair in zip(layers, decisions, strict=True) if pair[0].intercepts.size]
+    if not below:
         features = features.astype(np.float64)
         return unit_features(features) if wiring is Wiring.DECISIONS else features
     if wiring is Wiring.DECISIONS:
         return np.hstack(decisions)
-    firsts = np.array([question.first_number for question in layers[-1].questions], np.float64)
-    numbers: Array = layers[-1].votes(decisions[-1]) + firsts
+    layer, values = below[-1]
+    numbers: Array = layer.votes(values) + np.array(
+        [q.first_number for q in layer.questions], float
+    )
     return numbers
 
 

@@ -1,7 +1,8 @@
 """The answers that the hierarchy is fitted on."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -38,7 +39,10 @@ class Labels:
         return yes
 
     def numbers(self, layer: str) -> Array:
-        """A layer's answers by their published numbers, `(rows, questions)`."""
+        """A layer's answers by their published numbers, `(rows, questions)`.
+
+        MISSING comes out as one less than the question's first number.
+        """
         numbers: Array = self.answers[layer] + np.array([q.first_number for q in LAYERS[layer]])
         return numbers
 
@@ -49,7 +53,11 @@ def load_arrays(path: Path, features: str) -> tuple[Array, Labels]:
     It has `attributes` `(rows, 17)`, `moods` `(rows, 5)` and `intent` `(rows,)` by their
     published numbers, and `person` `(rows,)`.
     """
-    arrays = _read(path, (features, *LAYERS, "person"))
+    names = (features, *LAYERS, "person")
+    with _opened(path) as file:
+        if absent := [name for name in names if name not in file]:
+            raise InputError(f"{path} has no array {absent[0]!r}, only {', '.join(file)}")
+        arrays = {name: file[name] for name in names}
     rows = arrays["person"].size
     matrix = arrays[features]
     if matrix.ndim != 2 or len(matrix) != rows or not np.isfinite(matrix).all():
@@ -67,11 +75,19 @@ def load_arrays(path: Path, features: str) -> tuple[Array, Labels]:
     return matrix.astype(np.float32), Labels(answers, arrays["person"].ravel())
 
 
-def _read(path: Path, names: tuple[str, ...]) -> dict[str, Array]:
+def feature_names(path: Path) -> list[str]:
+    """The two-dimensional arrays of an .npz file that are not labels."""
+    with _opened(path) as file:
+        names = [name for name in file if name not in LAYERS and file[name].ndim == 2]
+    if not names:
+        raise InputError(f"{path} has no array of features")
+    return names
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Mapping[str, Array]]:
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-            if absent := [name for name in names if name not in file]:
-                raise InputError(f"{path} has no array {absent[0]!r}, only {', '.join(file)}")
-            return {name: file[name] for name in names}
+            yield file
     except (ValueError, zipfile.error) as error:
         raise InputError(f"{path} is not an .npz file of plain arrays ({error})") from error

@@ -30,8 +30,9 @@ def fit_layers(features: Array, labels: Labels, recipe: Recipe) -> Hierarchy:
     held_out: list[Array] = []
     for name in recipe.layers:
         seen = taught = inputs_above(recipe.wiring, features, list(layers.values()), held_out)
-        if layers and recipe.wiring is Wiring.VALUES:
-            below = list(layers)[-1]
+        learnt = [below for below, layer in layers.items() if layer.intercepts.size]
+        if learnt and recipe.wiring is Wiring.VALUES:
+            below = learnt[-1]
             taught = np.where(labels.answers[below] == MISSING, seen, labels.numbers(below))
         layers[name], decisions = _fit_layer(name, taught, seen, labels, folds, recipe)
         held_out.append(decisions)
@@ -63,7 +64,7 @@ def _fit_layer(
     decisions = machines.held_out_decisions(
         gram, kernel(seen, points), targets, folds, setting.cost, balanced
     )
-    if name == "intent":  # only P(yes) is served, so "no" stands for "maybe" too
+    if contests is machines.each_step:  # Platt scaling of "yes", so "no" stands for "maybe" too
         answers = np.where(answers == YES, YES, 0)
     used = weights.any(axis=1)
     support, weights = support[used], weights[used].astype(np.float32)

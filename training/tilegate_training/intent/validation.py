@@ -8,16 +8,18 @@ from scipy.stats import binom
 from sklearn.metrics import accuracy_score, f1_score, recall_score, roc_auc_score
 
 from tilegate.contract import Array
+from tilegate.errors import InputError
 from tilegate.intent import Wiring
 from tilegate.progress import track
-from tilegate_training.intent.layers import fit_layers
 from tilegate_training.intent.folds import make_folds
 from tilegate_training.intent.labels import MISSING, Labels
+from tilegate_training.intent.layers import fit_layers
 from tilegate_training.intent.questions import LAYERS, YES
 from tilegate_training.intent.recipes import RECIPES, Recipe
 
 FOLDS = 10
 SIGNIFICANCE = 0.05
+LEAST_GROUPS = 4
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,6 @@ class Figures:
             float(recall_score(~yes, ~predictions)),
             float(roc_auc_score(yes, scores)),
         )
-
-    @classmethod
-    def of_always(cls, yes: Array, answer: bool) -> Self:
-        """The baseline that gives one answer for every picture."""
-        return cls.of(yes, np.full(len(yes), answer), np.zeros(len(yes)))
 
 
 @dataclass(frozen=True)
@@ -83,6 +80,12 @@ class HeldOut:
     def figures(self) -> Figures:
         return Figures.of(self.labels.yes, self.predictions, self.scores)
 
+    @property
+    def baselines(self) -> dict[str, Figures]:
+        ones = np.ones(len(self.labels), bool)
+        answers = {"always_yes": ones, "always_no": ~ones}
+        return {name: Figures.of(self.labels.yes, a, a) for name, a in answers.items()}
+
     def agreements(self, layer: str) -> dict[str, Agreement]:
         """For each of the layer's questions that any row answers."""
         columns = zip(self.labels.answers[layer].T, self.answers[layer].T, strict=True)
@@ -93,13 +96,25 @@ class HeldOut:
         }
 
 
+def check_enough(labels: Labels) -> None:
+    """Each fold, and each fold inside it, must leave both answers to train on."""
+    for name, rows in (("yes", labels.yes), ("maybe or no", ~labels.yes)):
+        if (found := len(np.unique(labels.groups[rows]))) < LEAST_GROUPS:
+            raise InputError(
+                f"too few labels: intent must be {name} in pictures of at least {LEAST_GROUPS} "
+                f"different people, and is for {found}"
+            )
+
+
 def cross_validate(
     features: Array, labels: Labels, recipe: Recipe = RECIPES["default"], folds: Array | None = None
 ) -> HeldOut:
-    """`features` is `(rows, width)`, and `folds` each row's fold: by default ten, by group."""
+    """`features` is `(rows, width)`, and `folds` each row's fold: by default ten, by group.
+
+    Where the recipe is `given` a layer, pass `labels.numbers` of that layer as the features.
+    """
+    check_enough(labels)
     folds = make_folds(labels, FOLDS) if folds is None else folds
-    if recipe.given:
-        features = labels.numbers(recipe.given)
     scores, predictions = np.zeros(len(labels)), np.zeros(len(labels), bool)
     answers = {n: np.zeros((len(labels), len(LAYERS[n])), np.int64) for n in recipe.layers}
     for fold in track(np.unique(folds), "Cross-validating"):

@@ -1,0 +1,45 @@
+"""The time that the `intent_svm` stage takes for one image, at its worst."""
+
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tilegate.bundle import INTENT, Bundle, Manifest
+from tilegate.contract import FEATURES
+from tilegate.stages import IntentSvm
+from tilegate_training.intent import RECIPES, Labels
+from tilegate_training.intent.layers import fit_layers
+from tilegate_training.intent.questions import LAYERS
+
+
+def stage_times_ms(pictures: int, width: int, calls: int = 2000) -> tuple[float, float]:
+    """The median and the 99th percentile.
+
+    Random labels make every picture a support vector, and all 22 findings are written out.
+    """
+    random = np.random.default_rng(0)
+    features = random.normal(size=(pictures, width)).astype(np.float32)
+    answers = {
+        name: random.integers([len(q.values) for q in questions], size=(pictures, len(questions)))
+        for name, questions in LAYERS.items()
+    }
+    hierarchy = fit_layers(features, Labels(answers, np.arange(pictures)), RECIPES["default"])
+    layers = {
+        name: replace(layer, questions=tuple(replace(q, shown=True) for q in layer.questions))
+        for name, layer in hierarchy.layers.items()
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        replace(hierarchy, layers=layers).save(Path(folder, INTENT))
+        manifest = Manifest.model_construct(width=width, files={INTENT: ""})  # all that it reads
+        stage = IntentSvm(Bundle(Path(folder), manifest))
+
+    times = []
+    for call in range(calls):
+        tensors = {FEATURES.name: features[None, call % pictures]}
+        start = time.perf_counter()
+        stage(tensors)
+        times.append(1000 * (time.perf_counter() - start))
+    return float(np.median(times)), float(np.percentile(times, 99))

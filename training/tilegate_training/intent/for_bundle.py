@@ -1,0 +1,49 @@
+"""An intent hierarchy on one bundle's own features, from a user's sheet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tilegate.bundle import INTENT, new_bundle, seal
+from tilegate.contract import FEATURES, Array
+from tilegate.errors import ModelError
+from tilegate.moderator import Moderator
+from tilegate_training.assess.running import Skipped, run_over
+from tilegate_training.intent.fitting import fit_intent
+from tilegate_training.intent.recipes import RECIPES
+from tilegate_training.intent.sheet import IntentSheet
+from tilegate_training.intent.validation import HeldOut, check_enough, cross_validate
+
+
+@dataclass(frozen=True)
+class Trained:
+    held_out: HeldOut
+    skipped: tuple[Skipped, ...]
+
+
+def train_for_bundle(moderator: Moderator, sheet: IntentSheet, recipe: str, out: Path) -> Trained:
+    """Write `out`: the moderator's bundle, with a hierarchy in place of any that it had."""
+    check_enough(sheet.labels)
+    with new_bundle(out) as folder:
+        read = run_over(sheet.paths, lambda path: _features(moderator, path))
+        features, labels = (
+            np.array([*read.results.values()]),
+            sheet.labels[np.array([*read.results])],
+        )
+        held_out = cross_validate(features, labels, RECIPES[recipe])
+        moderator.bundle.copy_files(folder)
+        fit_intent(features, labels, RECIPES[recipe], held_out).save(folder / INTENT)
+        manifest = moderator.bundle.manifest
+        record = {"recipe": recipe, "images": len(labels), **vars(held_out.figures)}
+        provenance = {**manifest.provenance, "intent": record}
+        seal(folder, manifest.model_copy(update={"provenance": provenance}))
+    return Trained(held_out, read.skipped)
+
+
+def _features(moderator: Moderator, path: Path) -> Array:
+    """`(width,)`, of the view that stands for the image, from the engines that will serve it."""
+    features: Array = moderator.tensors(path)[FEATURES.name][0].copy()
+    if not np.isfinite(features).all():
+        raise ModelError(f"the model's features for {path} are not finite numbers")
+    return features
