@@ -21,11 +21,19 @@ def build(
 ) -> None:
     """Write a Triton model repository for this machine."""
     from tilegate.bundle import Bundle
+    from tilegate.runtimes.driver import find_gpu
+    from tilegate.runtimes.plans import RTX, installed_library
     from tilegate_export.repository import build_repository
-    from tilegate_export.targets import choose_target
+    from tilegate_export.targets import RTX_NOT_LOADABLE, choose_target
     from tilegate_export.triton_configs import Deployment
 
     opened = Bundle.open(bundle)
-    target = choose_target(target, has_tensorrt_backend=True)
+    # Triton cannot serve what TensorRT-RTX builds, but `Moderator` can, and it builds with no GPU.
+    with_rtx = target is Target.TENSORRT and installed_library() == RTX
+    if not with_rtx:
+        target = choose_target(target, has_tensorrt_backend=True)
     build_repository(opened, opened.policy(policy), Deployment(target), out)
     say(f"Wrote {out} for the {target} target")
+    if with_rtx:
+        unrun = "" if find_gpu() else ", and with no GPU here these have not been run"
+        say(f"warning: {RTX_NOT_LOADABLE}{unrun}")

@@ -1,9 +1,10 @@
 """Writing a Triton model repository for this machine."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from tilegate.bundle import WEIGHTS, Bundle
-from tilegate.contract import ENSEMBLE, STEPS
+from tilegate.bundle import INTENT, WEIGHTS, Bundle
+from tilegate.contract import ENGINES, ENSEMBLE, STEPS
 from tilegate.folders import staged
 from tilegate.policy import POLICY_FILE, Policy
 from tilegate.target import Target
@@ -27,7 +28,25 @@ def build_repository(bundle: Bundle, policy: Policy, deployment: Deployment, out
 
 def write_models(bundle: Bundle, policy: Policy, deployment: Deployment, folder: Path) -> None:
     """Add the five steps and their ensemble to the repository in `folder`."""
-    sizes = bundle.manifest.dimensions
+    write_configs(bundle.manifest.dimensions, deployment, folder)
+    if deployment.target is Target.TENSORRT:
+        from tilegate_export.engines import provide_plan
+
+        for step in ENGINES:
+            provide_plan(step, bundle, copy_to=folder / deployment.name(step.name) / "1")
+    unused = {
+        Target.CPU: {WEIGHTS},
+        Target.CUDA: set(),
+        Target.TENSORRT: set(bundle.manifest.files) - {INTENT},
+    }
+    # Triton takes every top-level folder for a model, but ignores what an ensemble's version holds.
+    home = folder / deployment.name(ENSEMBLE) / "1"
+    bundle.copy_files(home, without=unused[deployment.target])
+    (home / POLICY_FILE).write_text(policy.to_toml(), encoding="utf-8")
+
+
+def write_configs(sizes: Mapping[str, int], deployment: Deployment, folder: Path) -> None:
+    """Each model's config and shim: all of a repository that does not come from the weights."""
     configs = [step_config(step, sizes, deployment) for step in STEPS]
     for config in (*configs, ensemble_config(sizes, deployment)):
         version = folder / config.name / "1"
@@ -35,7 +54,3 @@ def write_models(bundle: Bundle, policy: Policy, deployment: Deployment, folder:
         (version.parent / CONFIG).write_text(config_text(config), encoding="utf-8")
         if config.backend == "python":
             (version / "model.py").write_text(_SHIM, encoding="utf-8")
-    # Triton takes every top-level folder for a model, but ignores what an ensemble's version holds.
-    home = folder / deployment.name(ENSEMBLE) / "1"
-    bundle.copy_files(home, without=() if deployment.target is Target.CUDA else (WEIGHTS,))
-    (home / POLICY_FILE).write_text(policy.to_toml(), encoding="utf-8")

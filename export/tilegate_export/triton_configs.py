@@ -9,10 +9,13 @@ from tritonclient.grpc import model_config_pb2 as triton
 from tilegate import contract
 from tilegate.contract import BACKBONE, ENSEMBLE, MAX_BATCH, PREPROCESS, STEPS, Step, Tensor
 from tilegate.runtimes.cpu import cores
+from tilegate.runtimes.driver import DEVICE
+from tilegate.runtimes.plans import LATENCY, PLAN, PROFILES
 from tilegate.target import Target
 
 DEFAULT_QUEUE = 64
 _CORES_FOR_ONE_BACKBONE = 8  # one picture gains little from more
+_CORES_FOR_ONE_GPU = 32  # more would decode faster than it can judge, and each costs a process
 _TYPES = {"BYTES": triton.TYPE_STRING, "UINT8": triton.TYPE_UINT8, "FP32": triton.TYPE_FP32}
 
 
@@ -35,30 +38,60 @@ def step_config(step: Step, sizes: Mapping[str, int], deployment: Deployment) ->
     first = 1 if step.is_engine else 0  # Triton leaves the batch axis out of `dims`
     config = triton.ModelConfig(
         name=deployment.name(step.name),
-        backend="python",
         max_batch_size=MAX_BATCH if step.is_engine else 0,
         input=[_tensor(tensor, sizes, first) for tensor in step.inputs],
         output=[_tensor(tensor, sizes, first) for tensor in step.outputs],
     )
+    if step.is_engine and deployment.target is Target.TENSORRT:
+        _run_as_plan(config, step, deployment)
+    else:
+        _run_in_python(config, step, deployment)
+    if step.is_engine:
+        # No queue delay: a lone request starts at once, and batches form while the engine is busy.
+        config.dynamic_batching.SetInParent()
+        _warm_up(config, "one view", 1)
+        if deployment.target is Target.CPU:
+            # Views take turns on a CPU, so a long batch would only keep its first caller waiting.
+            config.dynamic_batching.preferred_batch_size.append(1)
+        else:
+            _warm_up(config, "a full batch", MAX_BATCH)
+    if step in (PREPROCESS, BACKBONE):  # the steps at which requests pile up
+        config.dynamic_batching.default_queue_policy.max_queue_size = deployment.queue
+    return config
+
+
+def _run_in_python(config: triton.ModelConfig, step: Step, deployment: Deployment) -> None:
+    config.backend = "python"
     count = _instances(step, deployment)
+    # Also for the `cuda` target, whose steps move their own tensors to the GPU.
     config.instance_group.add(count=count, kind=triton.ModelInstanceGroup.KIND_CPU)
     parameters = {"step": step.name, "bundle": f"../{deployment.name(ENSEMBLE)}/1"}
     if step.is_engine:
         parameters |= {"target": deployment.target, "threads": str(deployment.cores // count)}
-        # No queue delay: a lone request starts at once, and batches form while the engine is busy.
-        config.dynamic_batching.SetInParent()
-        if deployment.target is Target.CPU:
-            # Views take turns on a CPU, so a long batch would only keep its first caller waiting.
-            config.dynamic_batching.preferred_batch_size.append(1)
-        warmup = config.model_warmup.add(name="one view", batch_size=1)
-        for tensor in config.input:
-            zeros = {"data_type": tensor.data_type, "dims": tensor.dims, "zero_data": True}
-            warmup.inputs[tensor.name].CopyFrom(triton.ModelWarmup.Input(**zeros))
-    if step in (PREPROCESS, BACKBONE):  # the steps at which requests pile up
-        config.dynamic_batching.default_queue_policy.max_queue_size = deployment.queue
     for key, value in parameters.items():
         config.parameters[key].string_value = value
-    return config
+
+
+def _run_as_plan(config: triton.ModelConfig, step: Step, deployment: Deployment) -> None:
+    config.backend, config.platform = "tensorrt", "tensorrt_plan"
+    config.default_model_filename = PLAN
+    config.instance_group.add(
+        count=_instances(step, deployment),
+        kind=triton.ModelInstanceGroup.KIND_GPU,
+        gpus=[DEVICE],  # the plan was built there, and may not fit the machine's other GPUs
+        profile=[str(index) for index in range(len(PROFILES))],
+    )
+    # Triton keeps one execution context for each profile, and TensorRT wants one for each CUDA
+    # graph. So there is one graph, for the size at which launching kernels costs the most.
+    config.optimization.cuda.graphs = True
+    config.optimization.cuda.graph_spec.add(batch_size=LATENCY.best)
+
+
+def _warm_up(config: triton.ModelConfig, name: str, views: int) -> None:
+    warmup = config.model_warmup.add(name=name, batch_size=views)
+    for tensor in config.input:
+        zeros = {"data_type": tensor.data_type, "dims": tensor.dims, "zero_data": True}
+        warmup.inputs[tensor.name].CopyFrom(triton.ModelWarmup.Input(**zeros))
 
 
 def ensemble_config(sizes: Mapping[str, int], deployment: Deployment) -> triton.ModelConfig:
@@ -89,11 +122,15 @@ def _tensor(tensor: Tensor, sizes: Mapping[str, int], first: int = 0) -> dict[st
 
 
 def _instances(step: Step, deployment: Deployment) -> int:
-    on_cpu = deployment.target is Target.CPU
-    if step is PREPROCESS:
-        # At least two, so that one slow file does not hold up the rest. Beside a GPU, decoding
-        # is the limit and takes the cores that Triton and the other steps leave.
-        return max(2, deployment.cores // 4 if on_cpu else deployment.cores - 4)
-    if step is BACKBONE and on_cpu:
-        return max(1, deployment.cores // _CORES_FOR_ONE_BACKBONE)
-    return 1
+    """Preprocessing has at least two, so that one slow file does not hold up the rest."""
+    if deployment.target is Target.CPU:
+        if step is PREPROCESS:
+            return max(2, deployment.cores // 4)
+        return max(1, deployment.cores // _CORES_FOR_ONE_BACKBONE) if step is BACKBONE else 1
+    cores = min(deployment.cores, _CORES_FOR_ONE_GPU)
+    if step is PREPROCESS:  # the limit beside a GPU, so it takes the cores that the rest leave
+        return max(2, cores - 4)
+    if not step.is_engine:  # a Python step answers some thousand requests a second at most
+        return max(1, cores // 4)
+    # A second plan takes in its batch while the first computes.
+    return 2 if step is BACKBONE and deployment.target is Target.TENSORRT else 1
