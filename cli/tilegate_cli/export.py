@@ -21,6 +21,9 @@ def export(
     calibration: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Images that set the INT8 ranges.")
     ] = None,
+    categories: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For hub:, the group of each label.")
+    ] = None,
     precision: Annotated[
         Precision, typer.Option(help="Whether the CPU gets an INT8 backbone.")
     ] = Precision.AUTO,
@@ -29,7 +32,15 @@ def export(
     scheme, _, name = source.partition(":")
     if calibration and (scheme == "prompts" or source == "starter"):
         raise InputError("this model's INT8 scales itself as it runs; leave out --calibration")
-    if scheme == "prompts":
+    if source != "starter" and (Path(source) / "config.json").exists():
+        scheme, name = "hub", source
+    if categories and scheme != "hub":
+        raise InputError("this model has its categories already; leave out --categories")
+    if scheme == "hub":
+        from tilegate_export.hub.export import export_hub
+
+        bundle = export_hub(name, out, categories, calibration, precision)
+    elif scheme == "prompts":
         from tilegate_export.prompts import export_prompts
 
         bundle = export_prompts(Path(name).expanduser(), out, precision)

@@ -21,6 +21,14 @@ class Category(Settings):
     has_person: bool = True
     """False makes intent null for the pictures whose likeliest category this is."""
     prompts: tuple[str, ...] = ()
+    """What its pictures look like, for a bundle made from prompts."""
+    labels: tuple[str | int, ...] = ()
+    """Which of an imported classifier's labels it stands for. By default, the one of its name."""
+
+    @field_validator("prompts", "labels", mode="before")
+    @classmethod
+    def _one_or_many(cls, values: object) -> object:
+        return [values] if isinstance(values, str | int) else values
 
     @field_validator("group", mode="before")
     @classmethod

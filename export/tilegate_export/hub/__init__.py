@@ -1,0 +1,1 @@
+"""Importing an image classifier that was published for timm or transformers."""
