@@ -124,7 +124,8 @@ def test_broken_metadata_is_ignored(cat):
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF"])
 def test_a_colour_profile_is_applied(cat, format):
     stored = Image.merge("RGB", cat.split()[::-1])
-    assert name_of(views(encode(stored, format, icc_profile=swapped_profile())), cat)
+    seen = views(encode(stored, format, icc_profile=swapped_profile()))
+    assert (name_of(seen, cat), name_of(seen, stored)) == ("whole", "without profile")
 
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF"])
@@ -173,6 +174,16 @@ def test_what_is_fully_hidden_leaves_no_trace(cat, coffee):
         return views(encode(Image.fromarray(pixels))).pictures
 
     assert np.array_equal(under_stripes(cat), under_stripes(coffee))
+
+
+def test_transparency_that_browsers_ignore_hides_nothing(cat):
+    before_the_palette = with_chunk(encode(cat.quantize()), b"tRNS", bytes(256))
+    assert name_of(views(before_the_palette), cat) == "whole"
+
+
+def test_an_icon_without_its_mask_still_shows(cat):
+    icon = cat.resize((64, 64))
+    assert name_of(views(encode(icon, "ICO", sizes=[icon.size], bitmap_format="bmp")[:-300]), icon)
 
 
 def test_opaque_alpha_is_one_view(cat):

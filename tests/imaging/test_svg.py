@@ -43,6 +43,11 @@ def test_a_picture_that_style_rules_may_reveal_is_judged(cat):
     assert name_of(seen, cat) == "embedded picture 1"
 
 
+def test_a_far_off_shape_does_not_shrink_a_picture_away(cat):
+    data = svg(svg_image(encode(cat)) + '<circle cx="90000" cy="90000" r="1"/>')
+    assert name_of(views(data.replace(b' width="300" height="200">', b">", 1)), cat)
+
+
 def test_the_frames_of_an_embedded_animation_are_judged(cat, coffee):
     seen = views(svg(svg_image(animate([coffee, cat], "PNG"))))
     assert name_of(seen, cat) == "embedded picture 1, frame 2"

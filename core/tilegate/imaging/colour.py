@@ -6,10 +6,12 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageCms
 
+from tilegate.contract import Array
 from tilegate.imaging.limits import MAX_PROFILE_BYTES
 
 _MODES = {b"RGB ": "RGB", b"GRAY": "L", b"CMYK": "CMYK"}
 _UNSEEN_LEVELS = 2
+_DRASTIC_LEVELS = 50
 
 
 def eight_bit(image: Image.Image, profile: bytes | None = None) -> Image.Image:
@@ -31,6 +33,12 @@ def to_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
         if red.tobytes() == green.tobytes() == blue.tobytes():
             return transform.apply(red)
     return picture
+
+
+def is_drastic(profile: bytes | None) -> bool:
+    """Whether a viewer that ignores the profile could show quite another picture."""
+    transform = _transform(profile, "RGB") or _transform(profile, "L")
+    return transform is not None and _mean_shift(transform) > _DRASTIC_LEVELS
 
 
 def _deep_grey(image: Image.Image) -> Image.Image:
@@ -63,11 +71,18 @@ def _build(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
     except (OSError, ImageCms.PyCMSError):
         return None
-    return None if mode == "RGB" and _changes_nothing(transform) else transform
+    # Most profiles are sRGB under some name, and applying one costs half as much as decoding.
+    return None if mode == "RGB" and _shifts(transform).max() <= _UNSEEN_LEVELS else transform
 
 
-def _changes_nothing(transform: ImageCms.ImageCmsTransform) -> bool:
-    """Most profiles are sRGB under some name, and applying one costs half as much as decoding."""
+@lru_cache(maxsize=32)
+def _mean_shift(transform: ImageCms.ImageCmsTransform) -> float:
+    return float(_shifts(transform).mean())
+
+
+def _shifts(transform: ImageCms.ImageCmsTransform) -> Array:
+    """`(1, colours, 3)`: by how many levels the transform moves a spread of colours."""
     cube = (np.indices((18, 18, 18)).reshape(3, 1, -1).transpose(1, 2, 0) * 15).astype(np.uint8)
-    mapped = np.asarray(transform.apply(Image.fromarray(cube)), np.int16)
-    return bool(np.abs(mapped - cube).max() <= _UNSEEN_LEVELS)
+    probe = Image.fromarray(cube).convert(transform.input_mode)
+    shifts: Array = np.asarray(transform.apply(probe), np.int16) - np.asarray(probe.convert("RGB"))
+    return np.abs(shifts, out=shifts)

@@ -2,6 +2,7 @@
 
 from math import ceil, floor
 
+import PIL
 from PIL import Image
 
 from tilegate.geometry import Geometry
@@ -10,6 +11,9 @@ from tilegate.imaging.frames import Box
 try:
     import cykooz_resizer as simd
 except ModuleNotFoundError:  # on Arm Linux
+    simd = None
+# The resizer reads Pillow's private C structures, so it is kept from releases it has not met.
+if PIL.__version__.partition(".")[0] not in ("12", "13"):
     simd = None
 
 _REDUCING_GAP = 3
@@ -27,15 +31,12 @@ def scale(image: Image.Image, box: Box, geometry: Geometry) -> Image.Image:
     kernel = {"bilinear": simd.FilterType.bilinear, "bicubic": simd.FilterType.catmull_rom}
     options = simd.ResizeOptions(
         simd.ResizeAlg.convolution(kernel[geometry.resample]),
-        use_alpha=False,
         # The library adds the width back to the left edge, and refuses a rounding error.
         crop_box=simd.CropBox(left, top, right - left - 1e-6, bottom - top - 1e-6),
     )
-    # Through bytes: its `resize_pil` reads Pillow's private C structures, which change.
-    pixel = simd.PixelType.U8x3 if image.mode == "RGB" else simd.PixelType.U8x4
-    scaled = simd.ImageData(size, size, pixel)
-    simd.Resizer().resize(simd.ImageData(*image.size, pixel, image.tobytes()), scaled, options)
-    return Image.frombytes(image.mode, (size, size), scaled.get_buffer())
+    scaled = Image.new(image.mode, (size, size))
+    simd.Resizer().resize_pil(image, scaled, options)
+    return scaled
 
 
 def _reduced(image: Image.Image, box: Box, size: int) -> tuple[Image.Image, Box]:

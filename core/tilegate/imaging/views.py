@@ -12,7 +12,7 @@ from PIL import Image, ImageChops
 from tilegate.contract import Array
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
-from tilegate.imaging.colour import to_srgb
+from tilegate.imaging.colour import is_drastic, to_srgb
 from tilegate.imaging.frames import Frame, Reading, Size, joined
 from tilegate.imaging.orientation import upright, upright_size
 from tilegate.imaging.readers import read_frames
@@ -96,22 +96,22 @@ def _candidates(
     frame: Frame, parts: list[Window], geometry: Geometry
 ) -> Iterator[tuple[str, Candidate]]:
     """The frame whole and in parts, over each backdrop, with the place of each in the frame."""
+
+    def named(place: str, picture: Image.Image) -> tuple[str, Candidate]:
+        return place, Candidate(joined(frame.name, place) or "whole", picture, frame.duration_ms)
+
     for part, scaled in _scaled(frame, parts, geometry):
         backed = [
-            (
-                joined(part, backdrop),
-                Candidate(
-                    joined(frame.name, part, backdrop) or "whole",
-                    to_srgb(picture, frame.profile),
-                    frame.duration_ms,
-                ),
-            )
+            named(joined(part, backdrop), to_srgb(picture, frame.profile))
             for backdrop, picture in _over_backdrops(scaled)
         ]
         # White ink vanishes on the light backdrop, which then cannot stand for the image.
         if len(backed) == 2 and 4 * backed[0][1].contrast < backed[1][1].contrast:
             backed.reverse()
         yield from backed
+        if is_drastic(frame.profile):
+            for backdrop, picture in _over_backdrops(scaled):
+                yield named(joined(part, backdrop, "without profile"), picture)
 
 
 def _scaled(

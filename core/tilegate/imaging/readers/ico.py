@@ -21,7 +21,8 @@ def size(data: bytes) -> Size:
 
 
 def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
-    icon = _open(data)
+    end = max(entry.offset + entry.size for entry in _open(data).entry)
+    icon = _open(data.ljust(min(end, 2 * len(data)), b"\0"))  # in case it is cut short
     count = len(icon.entry)
     # The largest comes first, and of those the one with the most colours.
     icon.entry.sort(key=lambda entry: (entry.square, entry.bpp), reverse=True)

@@ -20,6 +20,7 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ADAM7 = ((4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 _DISPOSALS = {1: Disposal.CLEAR, 2: Disposal.RESTORE}
 _SETTINGS = (b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"sRGB", b"iCCP", b"cICP", b"eXIf", b"acTL")
+_PALETTED = 3
 _KEY_BYTES = {0: 2, 2: 6}
 """The length of a transparent colour, by colour type."""
 
@@ -52,6 +53,8 @@ class _File:
             elif kind == b"fcTL" and b"acTL" in self.settings and len(body) == 26:
                 self.patches.append(_patch(body))
                 limits.check_frames(len(self.patches))
+            elif kind == b"tRNS" and data[25] == _PALETTED and b"PLTE" not in self.settings:
+                continue  # browsers ignore it here, so it must not hide the picture from us
             elif (
                 kind in _SETTINGS
                 and not self.still.data
@@ -83,7 +86,9 @@ class _File:
         depth, colour_type, _, _, interlaced = layout
         key = self.settings.get(b"tRNS", b"")
         chunks = {b"IHDR": struct.pack(">II", *patch.size) + layout}
-        if colour_type == 3:
+        if colour_type == _PALETTED:
+            # Chromium applies alphas that outnumber the colours, and libpng ignores them all.
+            reading.has_gaps |= 3 * len(key) > len(self.settings[b"PLTE"])
             chunks |= {b"PLTE": self.settings[b"PLTE"]} | ({b"tRNS": key[:256]} if key else {})
         head = [SIGNATURE, *(_chunk(kind, body) for kind, body in chunks.items())]
         length = struct.pack(">I", sum(map(len, patch.data)))

@@ -16,7 +16,7 @@ from tilegate.imaging.colour import to_srgb
 from tilegate.imaging.frames import Frame, Reading, Size, joined
 from tilegate.imaging.orientation import upright
 from tilegate.imaging.readers import png
-from tilegate.imaging.readers.svg_markup import Markup, layout_size, root_attributes
+from tilegate.imaging.readers.svg_markup import Markup, has_bounds, layout_size, root_attributes
 
 _SHORT_SIDE = 448
 _THINNEST = 32
@@ -52,7 +52,8 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     yield drawing
 
     # Where the rendering may differ from a browser's, the pictures in it are judged as well.
-    if markup.is_partly_rendered or markup.has_css or pictures.are_animated:
+    may_differ = markup.is_partly_rendered or markup.has_css or not has_bounds(markup.root)
+    if may_differ or pictures.are_animated:
         for number, file in enumerate(pictures.files, 1):
             for frame in reading.embedded(file, reading):
                 yield replace(frame, name=joined(f"embedded picture {number}", frame.name))

@@ -86,6 +86,11 @@ def layout_size(root: dict[str, str]) -> Size:
     return max(1, round(width or _DEFAULT_SIZE[0])), max(1, round(height or _DEFAULT_SIZE[1]))
 
 
+def has_bounds(root: dict[str, str]) -> bool:
+    """Without them a browser shows what fits the page, and the renderer all that is drawn."""
+    return "viewBox" in root or all(_length(root.get(side, "")) for side in ("width", "height"))
+
+
 def _length(text: str) -> float | None:
     found = re.fullmatch(rf"({_NUMBER})([a-z]*)", text.strip().lower()[:50])
     return max(0.0, float(found[1]) * _UNITS[found[2]]) if found and found[2] in _UNITS else None
