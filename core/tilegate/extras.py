@@ -6,7 +6,7 @@ _EXTRAS = {
     "export": "torch torchvision timm transformers onnx onnxsim safetensors skimage "
     "huggingface_hub",
     "train": "accelerate sklearn scipy tensorboard matplotlib",
-    "gateway": "fastapi starlette uvicorn",
+    "gateway": "fastapi starlette uvicorn uvloop httptools python_multipart cachetools zstandard",
     "bench": "cpuinfo",
 }
 
