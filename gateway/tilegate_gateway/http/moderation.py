@@ -1,0 +1,92 @@
+"""`POST /v1/moderate`: from a request's body to its answer."""
+
+import asyncio
+from http import HTTPStatus
+
+from fastapi import Request
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
+
+from tilegate.errors import ImageError, InputError, TilegateError
+from tilegate_gateway.allowance import Allowance, check_size
+from tilegate_gateway.codings import decode, known_codings
+from tilegate_gateway.content import media_type
+from tilegate_gateway.gate import Gate
+from tilegate_gateway.http.schema import status_of
+from tilegate_gateway.multipart import Part, Splitter
+from tilegate_gateway.records import Source
+
+MAX_PARTS = 64
+_BODY_PATH = "-"
+_FED_BYTES = 2**16
+_HEADERS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
+}
+
+
+async def moderate(gate: Gate, request: Request) -> JSONResponse:
+    source = Source("http", request.client.host if request.client else None)
+    content_type = request.headers.get("content-type", "")
+    with gate.allowance() as allowance:
+        try:
+            body = await _read(request, allowance, gate.limits.body_bytes)
+            is_form = media_type(content_type).startswith("multipart/")
+            parts = _split(body, content_type) if is_form else []
+        except TilegateError as error:
+            gate.decide_unjudged(error, source)
+            return failure(error)
+        if parts:
+            return await _moderate_parts(gate, parts, source)
+        outcome = (await gate.decide(body, source)).outcome
+    if isinstance(outcome, TilegateError):
+        return failure(outcome)
+    return JSONResponse({"path": _BODY_PATH, **outcome.to_dict()})
+
+
+def failure(error: TilegateError) -> JSONResponse:
+    status = status_of(error)
+    return JSONResponse({"path": _BODY_PATH, **error.to_dict()}, status, _HEADERS.get(status))
+
+
+async def _moderate_parts(gate: Gate, parts: list[Part], source: Source) -> JSONResponse:
+    """A bad image fails only its own entry. A fault of the server's fails the request."""
+    decisions = await asyncio.gather(*(gate.decide(bytes(part.data), source) for part in parts))
+    entries = []
+    for part, decision in zip(parts, decisions, strict=True):
+        outcome = decision.outcome
+        if isinstance(outcome, TilegateError) and not isinstance(outcome, ImageError):
+            return failure(outcome)
+        entries.append({"path": part.name, **outcome.to_dict()})
+    return JSONResponse(entries)
+
+
+async def _read(request: Request, allowance: Allowance, limit: int) -> bytes:
+    check_size(int(request.headers.get("content-length", 0)), limit)
+    body, stream = bytearray(), request.stream()
+    try:
+        while piece := await allowance.receive(anext(stream, b"")):
+            body += piece
+            check_size(len(body), limit)
+            allowance.hold(len(body))
+    except TimeoutError:
+        raise InputError("the body came too slowly", "too_slow") from None
+    except ClientDisconnect:
+        raise InputError("the client hung up before the body ended") from None
+    codings = known_codings(request.headers.get("content-encoding", ""))
+    decoded = await decode(bytes(body), codings, limit)
+    allowance.hold(len(decoded))
+    return decoded
+
+
+def _split(body: bytes, content_type: str) -> list[Part]:
+    splitter = Splitter(content_type)
+    parts: list[Part] = []
+    for start in range(0, len(body), _FED_BYTES):
+        parts += [part for part in splitter.feed(body[start : start + _FED_BYTES]) if part.ended]
+        if len(parts) > MAX_PARTS:
+            raise InputError(f"the body has more than {MAX_PARTS} parts", "too_many_parts")
+    splitter.check_ended()
+    if not parts:
+        raise InputError("the multipart body has no parts", "empty")
+    return parts

@@ -1,0 +1,69 @@
+const element = (id) => document.getElementById(id);
+let latest;
+
+async function judge(file) {
+  if (!file) return;
+  latest = file;
+  const key = element("key").value.trim();
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  let answer;
+  try {
+    answer = await (await fetch("v1/moderate", { method: "POST", headers, body: file })).json();
+  } catch (error) {
+    answer = { action: "error", reason: "no_answer", message: error.message };
+  }
+  if (file === latest) show(file, answer);
+}
+
+function show(file, answer) {
+  const failed = answer.action === "error";
+  element("key-form").hidden = answer.reason !== "unauthorized";
+  element("result").hidden = false;
+  element("figure").hidden = failed;
+  element("action").textContent = element("action").className = answer.action;
+  element("reason").textContent = failed
+    ? `${file.name}: ${answer.message} (${answer.reason})`
+    : `${file.name}: ${answer.reason}, risk ${answer.risk.toFixed(3)}`;
+  element("json").textContent = JSON.stringify(answer, null, 2);
+  element("scores").replaceChildren();
+  if (failed) return;
+
+  for (const [name, score] of Object.entries(answer.scores)) addScore(name, score);
+  if (answer.intent) addScore("intent (separate score)", answer.intent.score);
+  element("veil").checked = answer.action !== "allow";
+  URL.revokeObjectURL(element("picture").src);
+  element("picture").src = URL.createObjectURL(file);
+  drawAttention(answer);
+}
+
+function addScore(name, score) {
+  const row = element("scores").insertRow();
+  row.insertCell().textContent = name;
+  row.insertCell().append(Object.assign(document.createElement("progress"), { value: score }));
+  row.insertCell().textContent = score.toFixed(3);
+}
+
+function drawAttention({ attention, view, views }) {
+  const canvas = element("attention");
+  canvas.width = canvas.height = attention.length;
+  const context = canvas.getContext("2d");
+  const most = Math.max(...attention.flat());
+  attention.forEach((row, y) => row.forEach((weight, x) => {
+    context.fillStyle = `rgb(255 90 0 / ${0.7 * weight / most})`;
+    context.fillRect(x, y, 1, 1);
+  }));
+  // The map of a window or of one frame would mislead on top of the whole picture.
+  element("overlay").checked = view === "whole";
+  element("view").textContent =
+    `Decided by the view “${view}”, of ${views} judged. ` +
+    "Attention shows where the model looked in that view, not how explicit a place is.";
+}
+
+element("file").onchange = (event) => judge(event.target.files[0]);
+element("key-form").onsubmit = (event) => { event.preventDefault(); judge(latest); };
+document.onpaste = (event) => judge(event.clipboardData.files[0]);
+document.ondragover = (event) => event.preventDefault();
+document.ondrop = (event) => { event.preventDefault(); judge(event.dataTransfer.files[0]); };
+
+const health = await (await fetch("health")).json();
+element("health").textContent = health.healthy ? `Model: ${health.model}` : "The server is down.";

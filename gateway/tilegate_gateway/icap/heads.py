@@ -1,0 +1,70 @@
+"""The header of an ICAP message, or of an HTTP message inside one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from http import HTTPStatus
+
+import httptools
+
+Fields = Iterable[tuple[str, str]]
+
+
+class IcapError(Exception):
+    """The peer broke the protocol. It is told `status`, and the connection ends."""
+
+    def __init__(self, message: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Head:
+    raw: bytes = b""
+    """As it came, which is how it is echoed. Empty where a request has no such header."""
+    words: tuple[str, ...] = ()
+    """Of the first line."""
+    fields: tuple[tuple[str, str], ...] = ()
+    """Names are in lower case."""
+
+    def get(self, name: str) -> str:
+        return ", ".join([value for key, value in self.fields if key == name])
+
+    @property
+    def subject(self) -> str:
+        """A request's URL, or a response's status code."""
+        return self.words[1] if len(self.words) > 1 else ""
+
+
+class _Collector:
+    def __init__(self) -> None:
+        self.fields: list[tuple[str, str]] = []
+        self.is_complete = False
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.fields.append((name.decode("latin-1").lower(), value.decode("latin-1").strip()))
+
+    def on_headers_complete(self) -> None:
+        self.is_complete = True
+
+
+def parse_head(raw: bytes) -> Head:
+    first, _, rest = raw.partition(b"\r\n")
+    collector = _Collector()
+    parser = httptools.HttpResponseParser(collector)
+    # The proxy has accepted these fields already, and nothing is framed by them here.
+    parser.set_dangerous_leniencies(
+        lenient_headers=True, lenient_chunked_length=True, lenient_transfer_encoding=True
+    )
+    try:
+        # llhttp refuses the first lines of ICAP and of rare methods, so it is given a neutral one.
+        parser.feed_data(b"HTTP/1.1 200 OK\r\n" + rest)
+    except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+        raise IcapError(f"a header is malformed: {error}") from None
+    if not collector.is_complete:
+        raise IcapError("a header lacks its empty line")
+    return Head(raw, tuple(first.decode("latin-1").split(" ", 2)), tuple(collector.fields))
+
+
+def write_head(first: str, fields: Fields) -> bytes:
+    lines = [first, *(f"{name}: {value}" for name, value in fields), "\r\n"]
+    return "\r\n".join(lines).encode("latin-1")

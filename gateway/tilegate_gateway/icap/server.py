@@ -1,0 +1,125 @@
+"""The ICAP port: its connections, its two services and their options."""
+
+import asyncio
+import hashlib
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
+from http import HTTPStatus
+
+from tilegate.imaging import SNIFF_BYTES
+from tilegate_gateway.gate import Gate
+from tilegate_gateway.icap.exchange import Connection, Exchange
+from tilegate_gateway.icap.heads import Fields, IcapError
+from tilegate_gateway.icap.parser import Request
+from tilegate_gateway.icap.responses import Responses
+from tilegate_gateway.icap.uploads import filter_upload
+from tilegate_gateway.records import Source
+from tilegate_gateway.settings import IcapSettings, Rules
+
+log = logging.getLogger(__name__)
+
+_SERVICES = {"respmod": "RESPMOD", "reqmod": "REQMOD"}
+
+
+class IcapServer:
+    def __init__(self, gate: Gate, settings: IcapSettings) -> None:
+        self._gate = gate
+        self._settings = settings
+        self._responses = Responses(gate)
+        self._open: set[Connection] = set()
+        self._busy: set[Connection] = set()
+        self._is_stopping = False
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket, grace_s: float) -> AsyncIterator[None]:
+        """On leaving, requests that are under way have `grace_s` to finish."""
+        server = await asyncio.start_server(self._serve, sock=listener, backlog=socket.SOMAXCONN)
+        try:
+            yield
+        finally:
+            server.close()
+            self._is_stopping = True
+            for connection in self._open - self._busy:
+                connection.writer.close()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(grace_s):
+                    while self._open:
+                        await asyncio.sleep(0.02)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        gate = self._gate
+        connection = Connection(reader, writer, lambda: _tag(gate.judge.model, gate.rules))
+        peer = (writer.get_extra_info("peername") or ["0.0.0.0"])[0]
+        try:
+            if not self._settings.admits(peer):
+                raise IcapError("its address is not allowed", HTTPStatus.FORBIDDEN)
+            if len(self._open) >= gate.limits.connections:
+                raise IcapError("there are too many connections", HTTPStatus.SERVICE_UNAVAILABLE)
+            self._open.add(connection)
+            while await self._serve_one(connection):
+                pass
+        except IcapError as error:
+            log.warning("ICAP from %s refused: %s", peer, error)
+            await connection.fail(error.status)
+        except TimeoutError:
+            await connection.fail(HTTPStatus.REQUEST_TIMEOUT)
+        except OSError:
+            pass  # proxies hang up whenever their user does
+        except Exception as error:
+            log.error("ICAP from %s failed: %r", peer, error)
+            await connection.fail(HTTPStatus.INTERNAL_SERVER_ERROR)
+        finally:
+            await connection.close()
+            self._open.discard(connection)
+            self._busy.discard(connection)
+
+    async def _serve_one(self, connection: Connection) -> bool:
+        """Whether the connection may be used again."""
+        self._busy.discard(connection)
+        if connection.parser.is_empty:
+            await connection.receive(None)
+        self._busy.add(connection)
+        with self._gate.allowance() as allowance:
+            request = await connection.next_event(allowance)
+            assert isinstance(request, Request)  # every answer reads its body to the end
+            await self._answer(Exchange(connection, request, allowance))
+        return not self._is_stopping and "close" not in request.icap.get("connection").lower()
+
+    async def _answer(self, exchange: Exchange) -> None:
+        request = exchange.request
+        method = _SERVICES.get(request.icap.subject.partition("?")[0].rpartition("/")[2])
+        if method is None:
+            raise IcapError("the services are /respmod and /reqmod", HTTPStatus.NOT_FOUND)
+        if request.method not in (method, "OPTIONS"):
+            raise IcapError(f"that service takes {method}", HTTPStatus.METHOD_NOT_ALLOWED)
+        client, url = request.icap.get("x-client-ip") or None, request.http_request.subject or None
+        if request.method == "OPTIONS":
+            await exchange.answer_options(self._options(method))
+        elif not request.has_body:
+            await exchange.let_pass()
+        elif method == "RESPMOD":
+            await self._responses.filter(exchange, Source("respmod", client, url))
+        else:
+            await filter_upload(self._gate, exchange, Source("reqmod", client, url))
+
+    def _options(self, method: str) -> Fields:
+        return [
+            ("Methods", method),
+            ("Service", "tilegate"),
+            ("Allow", "204"),
+            ("Preview", str(SNIFF_BYTES)),
+            ("Transfer-Preview", "*"),
+            ("Options-TTL", "60"),
+            # A proxy counts its connections to each service apart.
+            ("Max-Connections", str(max(1, self._gate.limits.connections // len(_SERVICES)))),
+            ("X-Include", "X-Client-IP"),
+        ]
+
+
+@lru_cache(1)
+def _tag(model: str, rules: Rules) -> str:
+    """A new ISTag tells a proxy that the answers it has kept are void."""
+    return f'"{hashlib.sha256(repr((model, rules)).encode()).hexdigest()[:30]}"'
