@@ -64,6 +64,8 @@ class Manifest(Settings):
     policy: Policy = Policy()
     calibrated: bool
     """False when the scores rank pictures but are no probabilities."""
+    fp32_only: bool = False
+    """Keeps the `cpu` target from bf16 too."""
     int8: Literal["static", "dynamic"] | None = None
     """How the INT8 backbone scales its activations, which decides the runtime that suits it."""
     int8_deviation: Deviation | None = None

@@ -8,3 +8,4 @@ class Precision(StrEnum):
     """INT8 if it stays close enough to FP32."""
     INT8 = "int8"
     FLOAT = "float"
+    """FP32 on every processor."""

@@ -70,6 +70,7 @@ def export_network(
         categories=tuple(categories),
         policy=policy or Policy(),
         calibrated=calibrated,
+        fp32_only=precision is Precision.FLOAT,
         provenance=dict(provenance),
         licence=licence,
     )

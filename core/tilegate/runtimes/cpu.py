@@ -57,6 +57,6 @@ def _backbones(bundle: Bundle, threads: int) -> Iterator[tuple[Engine, Deviation
         yield load_int8_backbone(bundle, threads), accepted.widened(1.5, floor=limit)
     from tilegate.runtimes.open_vino import OpenVinoEngine, has_bf16
 
-    if has_bf16():
+    if has_bf16() and not bundle.manifest.fp32_only:
         yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "bf16", threads), limit
     yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "FP32", threads), limit
