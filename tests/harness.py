@@ -11,7 +11,7 @@ from tilegate.categories import DEFAULT_CATEGORIES
 from tilegate_export.precision import Precision
 from tilegate_server.background import BackgroundServer
 
-__all__ = ["BackgroundServer", "export_mil", "noise_jpeg", "tilegate"]
+__all__ = ["BackgroundServer", "export_mil", "noise_animation", "noise_jpeg", "tilegate"]
 
 
 def tilegate(*arguments, **options):
@@ -47,4 +47,11 @@ def noise_jpeg(seed, size=(96, 64)):
     pixels = np.random.default_rng(seed).integers(256, size=(4, 6, 3), dtype=np.uint8)
     file = io.BytesIO()
     Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC).save(file, "JPEG")
+    return file.getvalue()
+
+
+def noise_animation(*seeds):
+    """One view for each seed."""
+    first, *rest = (Image.open(io.BytesIO(noise_jpeg(seed))) for seed in seeds)
+    first.save(file := io.BytesIO(), "PNG", save_all=True, append_images=rest, duration=500)
     return file.getvalue()

@@ -40,6 +40,7 @@ def serve(
     ] = 20,
 ) -> None:
     """Serve a model over gRPC. SIGHUP reloads the model and the policy."""
+    from tilegate.bundle import Bundle
     from tilegate_export.targets import choose_target
     from tilegate_export.triton_configs import Deployment
     from tilegate_server import supervisor
@@ -55,6 +56,10 @@ def serve(
     listener = Listener.checked(
         host, port, metrics_port, tls, insecure=insecure, embedded=binary.embedded
     )
+    bundle = Bundle.open(options.bundle_or_starter(model))
+    rules = bundle.policy(policy)
     target = choose_target(target, has_tensorrt_backend=not binary.embedded)
-    bundle, deployment = options.bundle_or_starter(model), Deployment(target, queue=queue)
-    supervisor.serve(supervisor.Service(bundle, policy, deployment, listener, binary, hang_seconds))
+    deployment = Deployment(target, queue=queue)
+    supervisor.serve(
+        supervisor.Service(bundle, rules, policy, deployment, listener, binary, hang_seconds)
+    )

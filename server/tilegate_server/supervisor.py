@@ -15,6 +15,7 @@ from prometheus_client import CollectorRegistry, Counter
 from tilegate.bundle import Bundle
 from tilegate.contract import ENSEMBLE
 from tilegate.errors import TilegateError
+from tilegate.policy import Policy
 from tilegate_export.repository import CONFIG, MODELS, write_models
 from tilegate_export.triton_configs import Deployment, config_text, ensemble_config
 from tilegate_server.binary import TritonBinary
@@ -30,8 +31,9 @@ _PROBE_EVERY_S = 5.0
 
 @dataclass(frozen=True)
 class Service:
-    bundle: Path
-    policy: Path | None
+    bundle: Bundle
+    policy: Policy
+    policy_file: Path | None
     deployment: Deployment
     listener: Listener
     binary: TritonBinary
@@ -58,7 +60,7 @@ class Supervisor:
         self._models = workspace / "models"
         self._deployment = service.deployment
         self._generations = 0
-        self._identity = ""
+        self._identity = service.bundle.identity(service.policy)
         self._metrics_port: int | None = None  # Triton's, while it is healthy
         self._registry = CollectorRegistry()
         self._restarts = Counter("tilegate_restarts", "Of Triton.", registry=self._registry)
@@ -66,8 +68,8 @@ class Supervisor:
     def run(self) -> None:
         listener, step_metrics = self._service.listener, self._workspace / "metrics"
         step_metrics.mkdir()
+        write_models(self._service.bundle, self._service.policy, self._deployment, self._models)
         with monitoring(listener, self._registry, step_metrics, lambda: self._metrics_port) as port:
-            _, self._identity = self._write(self._deployment)
             log.info("Metrics on http://%s:%d/metrics", listener.bracketed_host, port)
             while fault := self._run_triton():
                 log.warning("Restarting Triton: %s", fault)
@@ -114,12 +116,6 @@ class Supervisor:
                 return f"it has judged nothing for {self._service.hang_s:g} s"
         return None
 
-    def _write(self, deployment: Deployment) -> tuple[Bundle, str]:
-        bundle = Bundle.open(self._service.bundle)
-        policy = bundle.policy(self._service.policy)
-        write_models(bundle, policy, deployment, self._models)
-        return bundle, bundle.identity(policy)
-
     def _replace(self, triton: Triton) -> None:
         """Load new steps beside the old, prove them, and only then point the ensemble at them.
 
@@ -130,7 +126,9 @@ class Supervisor:
         entry = self._models / ENSEMBLE / CONFIG
         old_entry = entry.read_bytes()
         try:
-            bundle, identity = self._write(new)
+            bundle = Bundle.open(self._service.bundle.folder)
+            policy = bundle.policy(self._service.policy_file)
+            write_models(bundle, policy, new, self._models)
             triton.load(new.name(ENSEMBLE))
             triton.probe(new.name(ENSEMBLE))
             config = ensemble_config(bundle.manifest.dimensions, new)
@@ -142,9 +140,9 @@ class Supervisor:
             self._retire(triton, new)
             log.error("Not replaced, still serving %s: %s", self._identity, error)
             return
-        old, self._deployment, self._identity = self._deployment, new, identity
+        old, self._deployment, self._identity = self._deployment, new, bundle.identity(policy)
         self._retire(triton, old)
-        log.info("Replaced: serving %s", identity)
+        log.info("Replaced: serving %s", self._identity)
 
     def _retire(self, triton: Triton, deployment: Deployment) -> None:
         names = [name for name in map(deployment.name, reversed(MODELS)) if name != ENSEMBLE]

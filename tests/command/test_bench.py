@@ -1,0 +1,43 @@
+import asyncio
+import json
+
+from PIL import Image
+
+from harness import noise_jpeg
+from tilegate.contract import STEPS
+from tilegate_benchmarks.load import open_loop
+from tilegate_cli.main import run
+from tilegate_client import AsyncClient
+
+
+def test_latency_reports_each_load_and_each_step(mil_server, tmp_path, capsys):
+    options = "--concurrency 1,2 --rate 5 --seconds 0.4 --target-p99 60000 --max-p99 60000 --json"
+    plot = tmp_path / "plot.png"
+    assert (
+        run(["bench", "latency", "--url", mil_server, "--plot", str(plot), *options.split()]) == 0
+    )
+    report = json.loads(capsys.readouterr().out)
+    loads = [row["load"] for row in report["rows"]]
+    assert [(load["clients"], load["rate"]) for load in loads] == [(1, None), (2, None), (None, 5)]
+    assert loads[2]["verdicts"] == 2
+    steps = report["rows"][0]["steps"]
+    assert list(steps) == [step.name for step in STEPS]
+    assert 0 < sum(step["run_ms"] for step in steps.values()) < loads[0]["p99_ms"] * 1.5
+    assert report["highest_rate"] > 0
+    assert report["machine"]["processor"]
+    assert Image.open(plot).format == "PNG"
+
+
+def test_max_p99_sets_the_exit_status(mil_server, capsys):
+    options = "--concurrency 1 --seconds 0.1 --max-p99 0.001"
+    assert run(["bench", "latency", "--url", mil_server, *options.split()]) == 1
+    assert "1 at once" in capsys.readouterr().out
+
+
+def test_an_open_loop_sends_all_that_falls_due_and_counts_errors_apart(mil_server):
+    async def load():
+        async with AsyncClient(mil_server) as client:
+            return await open_loop(client, [noise_jpeg(0), b"no image"], 1000, 0.02)
+
+    measurement = asyncio.run(load())
+    assert (measurement.verdicts, measurement.errors) == (10, {"not_an_image": 10})
