@@ -1,6 +1,8 @@
 """How a client connects."""
 
-from collections.abc import Sequence
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,13 +24,31 @@ class Tls:
     """The name in the server's certificate, where it is not the address's host."""
 
     def credentials(self) -> grpc.ChannelCredentials:
-        if (self.cert is None) != (self.key is None):
-            raise InputError("a client certificate and its key go together")
+        self.check_files()
         files = (self.ca, self.key, self.cert)
-        try:
-            return grpc.ssl_channel_credentials(*(f and Path(f).read_bytes() for f in files))
-        except OSError as error:
-            raise InputError(f"{error.filename}: {error.strerror}") from error
+        return grpc.ssl_channel_credentials(*(f and Path(f).read_bytes() for f in files))
+
+    def check_files(self) -> None:
+        """Raise `InputError` for a file that cannot be used. gRPC would not say which, or why."""
+        if (self.cert is None) != (self.key is None):
+            raise InputError("a certificate and its key go together")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        for file in filter(None, (self.ca, self.cert)):
+            with _reading(file, "holds no certificate in PEM form"):
+                context.load_verify_locations(file)
+        if self.cert and self.key:
+            with _reading(self.key, f"is not the key of {self.cert}, in PEM form with no password"):
+                context.load_cert_chain(self.cert, self.key, password="")
+
+
+@contextmanager
+def _reading(file: Path | str, fault: str) -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLError as error:
+        raise InputError(f"{file} {fault}") from error
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from error
 
 
 def parse_addresses(url: str | Sequence[str]) -> list[str]:

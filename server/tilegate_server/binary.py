@@ -12,6 +12,8 @@ import numpy as np
 
 from tilegate.errors import SetupError
 
+_CONNECTION_AGE_MS = 120_000
+
 
 @dataclass(frozen=True)
 class TritonBinary:
@@ -34,7 +36,9 @@ class TritonBinary:
     def arguments(self, workspace: Path) -> list[str]:
         """The start of its command line. The embedded build's backend is put together here."""
         if not self.embedded:
-            return [str(self.path)]
+            # A gRPC client looks its server's name up again only when a connection ends, and
+            # would else never find a new replica. Calls under way are finished first.
+            return [str(self.path), f"--grpc-max-connection-age={_CONNECTION_AGE_MS}"]
         home = self.path.parents[1]
         python = f"{sys.version_info.major}.{sys.version_info.minor}"
         stub = home / "python_backend_stubs" / python / "triton_python_backend_stub"
@@ -49,7 +53,7 @@ class TritonBinary:
         return [str(self.path), f"--backend-directory={backend.parent}"]
 
     def environment(self) -> dict[str, str]:
-        # The Python steps ignore PYTHONPATH, and take their packages from the first python3 on PATH.
+        # The Python steps ignore PYTHONPATH, and take packages from the first python3 on PATH.
         paths = {"PATH": [str(Path(sys.executable).parent)]}
         if self.embedded:
             libraries = self.path.parents[3] / "nvidia_pytriton.libs"

@@ -1,6 +1,5 @@
 """Triton's TLS settings, and the credentials with which the supervisor calls it."""
 
-import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -20,26 +19,29 @@ class ServerTls:
     client_ca: Path | None = None
 
     def __post_init__(self) -> None:
+        self._checked()
+
+    def _checked(self) -> x509.Certificate:
         # Given files that it cannot use, Triton says only that its port is taken.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        try:
-            context.load_cert_chain(self.cert, self.key, password="")
-            if self.client_ca:
-                context.load_verify_locations(self.client_ca)
-        except OSError as error:
-            files = ", ".join(str(file) for file in (self.cert, self.key, self.client_ca) if file)
-            raise InputError(f"cannot use the TLS files {files}: {error.strerror}") from error
+        Tls(self.client_ca, self.cert, self.key).check_files()
+        certificate = x509.load_pem_x509_certificate(self.cert.read_bytes())
+        start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+        if not start <= datetime.now(UTC) <= end:
+            raise InputError(f"{self.cert} is valid only from {start} to {end}")
+        return certificate
 
     def prepare(self, workspace: Path) -> tuple[list[str], Tls]:
         """Triton's arguments, and how the supervisor connects. `workspace` must be private."""
-        cert = workspace / "server.pem"
-        cert.write_bytes(self.cert.read_bytes())  # a renewal must not part it from the supervisor's
+        name = _server_name(self._checked())  # again, because a restart may come months later
+        # Copies, so that a renewal cannot part the certificate from its key or the supervisor's.
+        cert, key = workspace / "server.pem", workspace / "server.key"
+        cert.write_bytes(self.cert.read_bytes())
+        key.write_bytes(self.key.read_bytes())
         arguments = [
             "--grpc-use-ssl=true",
             f"--grpc-server-cert={cert}",
-            f"--grpc-server-key={self.key}",
+            f"--grpc-server-key={key}",
         ]
-        name = _server_name(x509.load_pem_x509_certificate(cert.read_bytes()))
         if self.client_ca is None:
             return arguments, Tls(cert, server_name=name)
         # The operator's authority has issued the supervisor nothing, so it trusts one of its own.

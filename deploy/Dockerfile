@@ -1,0 +1,44 @@
+# From the repository's root: docker build --file deploy/Dockerfile --tag tilegate:0.1.0 .
+ARG TRITON_TAG=26.12-py3
+
+FROM nvcr.io/nvidia/tritonserver:${TRITON_TAG} AS base
+# The last stage drops root again.
+# hadolint ignore=DL3002
+USER 0
+# Triton's Python steps take their packages from the first python3 on PATH.
+RUN python3 -m venv --without-pip /opt/tilegate/venv
+
+
+# Exporting the starter needs PyTorch and the internet. Serving it needs neither.
+FROM base AS starter
+# hadolint ignore=DL3013
+RUN --mount=type=bind,target=/source \
+    pip --python /opt/tilegate/venv install --no-cache-dir "/source[export]" \
+    && /opt/tilegate/venv/bin/tilegate export starter --out /opt/tilegate/starter
+
+
+FROM base
+# Add export,bench for the cuda target and for `tilegate bench gpu`.
+ARG EXTRAS=supervisor,gateway
+# Only TensorRT's bindings are installed, at the version of the image's own libraries, so that
+# plans are built by the TensorRT that will load them. The import proves that the two fit.
+# Triton's Python backend is made for numpy 1.
+# hadolint ignore=DL3013
+RUN --mount=type=bind,target=/source \
+    pip --python /opt/tilegate/venv install --no-cache-dir "/source[${EXTRAS}]" \
+        "numpy<2" "onnx>=1.18" "cuda-bindings==${CUDA_VERSION%%.*}.*" \
+        "tensorrt-cu${CUDA_VERSION%%.*}-bindings==${TRT_VERSION%%[+-]*}.*" \
+    && /opt/tilegate/venv/bin/python -c "import tensorrt_bindings" \
+    && install --directory --owner=1000 --group=1000 /var/cache/tilegate
+COPY --from=starter /opt/tilegate/starter /opt/tilegate/starter
+
+ENV PATH=/opt/tilegate/venv/bin:${PATH} \
+    HOME=/var/cache/tilegate \
+    TILEGATE_CACHE=/var/cache/tilegate
+USER 1000:1000
+EXPOSE 8001 8002
+# An option that is given again overrides these.
+ENTRYPOINT ["tilegate", "serve", "--host=0.0.0.0", "--port=8001", "--metrics-port=8002", \
+            "--target=tensorrt", "--model=/opt/tilegate/starter"]
+CMD ["--tls-cert=/etc/tilegate/tls/tls.crt", "--tls-key=/etc/tilegate/tls/tls.key", \
+     "--tls-client-ca=/etc/tilegate/tls/ca.crt"]
