@@ -44,5 +44,5 @@ def _problem(parser: Any) -> str:
         return "it is no ONNX model"
     error = parser.get_error(0)
     kind = error.code().name.lower().replace("_", " ")
-    place = f" at {error.node_name()!r}, a {error.node_operator()}" if error.node_operator() else ""
+    place = f" at {error.node_name()!r} ({error.node_operator()})" if error.node_operator() else ""
     return f"{kind}{place}: {' '.join(error.desc().split())}"

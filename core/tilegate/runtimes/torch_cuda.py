@@ -88,7 +88,7 @@ class TorchEngine(GpuEngine):
             for size in reversed(BATCH_SIZES):
                 self._compute(size)
         except TorchDynamoException as error:  # most often there is no C compiler
-            log.warning("The backbone is not compiled: %s", str(error).partition("\n")[0])
+            log.warning("The backbone is not compiled: %s", " ".join(str(error).splitlines()[:2]))
             self._forward = self.module
         else:
             self.description += ", compiled"
