@@ -16,7 +16,7 @@ from tilegate_client import AsyncClient
 log = logging.getLogger(__name__)
 
 _PROBE_EVERY_S = 1.0
-_PROBE_TIMEOUT_S = 3.0
+_PROBE_TIMEOUT_S = 5.0
 
 
 class Judge:

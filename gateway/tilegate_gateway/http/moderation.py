@@ -44,21 +44,20 @@ async def moderate(gate: Gate, request: Request) -> JSONResponse:
     return JSONResponse({"path": _BODY_PATH, **outcome.to_dict()})
 
 
-def failure(error: TilegateError) -> JSONResponse:
+def failure(error: TilegateError, path: str = _BODY_PATH) -> JSONResponse:
     status = status_of(error)
-    return JSONResponse({"path": _BODY_PATH, **error.to_dict()}, status, _HEADERS.get(status))
+    return JSONResponse({"path": path, **error.to_dict()}, status, _HEADERS.get(status))
 
 
 async def _moderate_parts(gate: Gate, parts: list[Part], source: Source) -> JSONResponse:
-    """A bad image fails only its own entry. A fault of the server's fails the request."""
+    """A bad image fails only its own entry, unless no image is good or the server is at fault."""
     decisions = await asyncio.gather(*(gate.decide(bytes(part.data), source) for part in parts))
-    entries = []
-    for part, decision in zip(parts, decisions, strict=True):
-        outcome = decision.outcome
-        if isinstance(outcome, TilegateError) and not isinstance(outcome, ImageError):
-            return failure(outcome)
-        entries.append({"path": part.name, **outcome.to_dict()})
-    return JSONResponse(entries)
+    named = [(part.name, decision.outcome) for part, decision in zip(parts, decisions, strict=True)]
+    errors = [(name, outcome) for name, outcome in named if isinstance(outcome, TilegateError)]
+    for name, error in errors:
+        if len(errors) == len(parts) or not isinstance(error, ImageError):
+            return failure(error, name)
+    return JSONResponse([{"path": name, **outcome.to_dict()} for name, outcome in named])
 
 
 async def _read(request: Request, allowance: Allowance, limit: int) -> bytes:

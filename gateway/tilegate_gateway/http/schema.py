@@ -73,7 +73,7 @@ REQUEST_BODY = {
     "content": {
         "application/octet-stream": {"schema": _FILE},
         "multipart/form-data": {
-            "schema": {"type": "object", "properties": {"image": _FILES}},
+            "schema": {"type": "object", "properties": {"image": _FILES}, "required": ["image"]},
         },
     },
 }

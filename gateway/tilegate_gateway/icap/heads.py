@@ -1,5 +1,6 @@
 """The header of an ICAP message, or of an HTTP message inside one."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -7,6 +8,7 @@ from http import HTTPStatus
 import httptools
 
 Fields = Iterable[tuple[str, str]]
+_FIELD_START = re.compile(rb"^(?=\S)", re.MULTILINE)
 
 
 class IcapError(Exception):
@@ -41,7 +43,7 @@ class _Collector:
         self.is_complete = False
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.fields.append((name.decode("latin-1").lower(), value.decode("latin-1").strip()))
+        self.fields.append((name[1:].decode("latin-1").lower(), value.decode("latin-1").strip()))
 
     def on_headers_complete(self) -> None:
         self.is_complete = True
@@ -51,14 +53,13 @@ def parse_head(raw: bytes) -> Head:
     first, _, rest = raw.partition(b"\r\n")
     collector = _Collector()
     parser = httptools.HttpResponseParser(collector)
-    # The proxy has accepted these fields already, and nothing is framed by them here.
-    parser.set_dangerous_leniencies(
-        lenient_headers=True, lenient_chunked_length=True, lenient_transfer_encoding=True
-    )
+    # The proxy has accepted this header, and ICAP frames the body, so llhttp is only to split the
+    # fields. A neutral first line and a mark before each name keep it from refusing a rare method
+    # or a repeated Content-Length, which c-icap's client sends.
+    parser.set_dangerous_leniencies(lenient_headers=True)
     try:
-        # llhttp refuses the first lines of ICAP and of rare methods, so it is given a neutral one.
-        parser.feed_data(b"HTTP/1.1 200 OK\r\n" + rest)
-    except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+        parser.feed_data(b"HTTP/1.1 200 OK\r\n" + _FIELD_START.sub(b"_", rest))
+    except httptools.HttpParserError as error:
         raise IcapError(f"a header is malformed: {error}") from None
     if not collector.is_complete:
         raise IcapError("a header lacks its empty line")
