@@ -9,7 +9,7 @@ import numpy as np
 
 from tilegate.bundle import Bundle
 from tilegate.contract import LOGITS, TILES, Array, Stage
-from tilegate.errors import ImageError, InputError
+from tilegate.errors import InputError, TilegateError
 from tilegate.geometry import Geometry
 from tilegate.networks.mil import VGG_DEPTH
 from tilegate.progress import console
@@ -79,7 +79,7 @@ def _tiles_in(folder: Path, geometry: Geometry) -> Array:
     """uint8 `(pictures, tiles, side, side, 3)`, of a sample of the folder's images."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     random.Random(0).shuffle(paths)
-    readable = (p for p in read_pictures(paths, geometry) if not isinstance(p, ImageError))
+    readable = (p for p in read_pictures(paths, geometry) if not isinstance(p, TilegateError))
     pictures = list(islice(readable, CALIBRATION_PICTURES))
     if not pictures:
         raise InputError(f"{folder} is no folder with readable images to calibrate on")

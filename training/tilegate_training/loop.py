@@ -111,7 +111,7 @@ class Loop:
             yield tiles.to(accelerator.device), labels.to(accelerator.device)
 
     def _learn(self, tiles: Tensor, labels: Tensor) -> float:
-        loss = self.objective(tiles, labels)
+        loss = self.objective(tiles, labels, self.schedule.head_alone)
         if not loss.isfinite():
             raise ModelError(f"training diverged in epoch {len(self.history) + 1}: the loss is NaN")
         self.accelerator.backward(loss)

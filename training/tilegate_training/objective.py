@@ -28,26 +28,33 @@ class Objective(nn.Module):
         self.network = network
         self.recipe = recipe
 
-    def forward(self, tiles: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, tiles: Tensor, labels: Tensor, head_alone: bool = False) -> Tensor:
         """The loss of uint8 `(pictures, tiles, side, side, 3)` with labels `(pictures,)`."""
+        if head_alone:
+            with torch.no_grad():  # batch norm still adapts, from whole photos to tiles
+                instances = self._learn_from(tiles)
+            return self._loss(instances, labels)
+
         count = self.recipe.learned_tiles
         # Under average pooling every tile has the same gradient, so none can be left out.
         if count is None or self.network.options.pooling == "average":
             return self._loss(self._learn_from(tiles), labels)
 
-        # Most tiles get almost no attention, and so almost no gradient. Finding the few that do
-        # costs a forward pass, a quarter of what learning from all of them would.
-        instances = embed(self.network, tiles).requires_grad_()
+        # Most tiles get almost no attention, and so almost no gradient. The pooling learns from
+        # all of them, and the backbone from a smaller bag of those that the pooling prefers.
+        instances = embed(self.network, tiles)
         torch.clear_autocast_cache()  # or the weights cast just now, without gradients, are reused
-        (gradient,) = torch.autograd.grad(self._loss(instances, labels), instances)
+        attention = self.network.pooling(instances)[1]
         pictures = torch.arange(len(tiles), device=tiles.device)[:, None]
-        chosen = (pictures, gradient.norm(dim=2).topk(count).indices)
-        learned = self._learn_from(tiles[chosen])
-        return self._loss(instances.detach().index_put(chosen, learned), labels)
+        chosen = tiles[pictures, attention.topk(count).indices]
+        return (self._loss(instances, labels) + self._loss(self._learn_from(chosen), labels)) / 2
 
     def _learn_from(self, tiles: Tensor) -> Tensor:
+        for module in self.network.modules():
+            # A frozen layer keeps its statistics too.
+            module.training = all(weight.requires_grad for weight in module.parameters(False))
         with DenseSmallMaps():
-            instances: Tensor = self.network.train().backbone(tiles)
+            instances: Tensor = self.network.backbone(tiles)
         return instances
 
     def _loss(self, instances: Tensor, labels: Tensor) -> Tensor:

@@ -10,6 +10,8 @@ from tilegate.networks.mil import MilNetwork
 
 class Schedule(Protocol):
     optimiser: torch.optim.Optimizer
+    head_alone: bool
+    """Whether the backbone rests in this step."""
 
     def move_to(self, epoch: float) -> None:
         """Set the learning rates for a step that is this many epochs into the run."""
@@ -19,6 +21,7 @@ class SteppedSgd:
     """Wu and Xie 2023, section 4.2.2."""
 
     RATE = 0.01
+    head_alone = False
 
     def __init__(self, network: MilNetwork, epochs: int) -> None:
         self.optimiser: torch.optim.Optimizer = torch.optim.SGD(
@@ -34,12 +37,13 @@ class OneCycleAdamW:
 
     HEAD_RATE = 5e-3
     GATE_RATE = 1e-3
-    RELATIVE_RATE = 0.02
+    RELATIVE_RATE = 0.015
     """The backbone's peak rate over the size of its weights. Adam's steps ignore that size, and
     it differs tenfold between published weights for one architecture."""
+    HEAD_ALONE = 0.08
     # Shares of the run, and the share of the peak rate at each.
-    HEAD_CYCLE = ((0, 0.01, 1), (0, 1, 0))
-    BACKBONE_CYCLE = ((0.04, 0.18, 1), (0, 1, 0))
+    HEAD_CYCLE = ((0, 0.01, HEAD_ALONE, 0.12, 1), (0, 1, 1, 0.4, 0))
+    BACKBONE_CYCLE = ((HEAD_ALONE, 0.2, 1), (0, 1, 0))
 
     def __init__(self, network: MilNetwork, epochs: int) -> None:
         named = dict(network.backbone.named_parameters())
@@ -55,10 +59,12 @@ class OneCycleAdamW:
             )
         ]
         self.epochs = epochs
+        self.head_alone = True
         self.optimiser: torch.optim.Optimizer = torch.optim.AdamW(
             groups, weight_decay=0.05, fused=True
         )
 
     def move_to(self, epoch: float) -> None:
+        self.head_alone = epoch / self.epochs < self.HEAD_ALONE
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * float(np.interp(epoch / self.epochs, *group["cycle"]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from tilegate.classifier import read_source
 from tilegate.contract import Array
-from tilegate.errors import ImageError, InputError
+from tilegate.errors import ImageError, InputError, TilegateError
 from tilegate.geometry import Geometry
 from tilegate.imaging import read_views
 from tilegate.progress import console, track
@@ -50,7 +50,7 @@ def prepare(run: Run, examples: Sequence[Example]) -> None:
         for example, picture in zip(
             examples, track(pictures, "Reading images", len(examples)), strict=True
         ):
-            if isinstance(picture, ImageError):
+            if isinstance(picture, TilegateError):
                 skipped.append((str(example.path), picture.message))
             else:
                 file.write(picture.tobytes())
@@ -78,15 +78,20 @@ def prepare(run: Run, examples: Sequence[Example]) -> None:
     console.print(f"{(~is_validation).sum()} images to train on, {is_validation.sum()} to validate")
 
 
-def read_pictures(paths: Sequence[Path], geometry: Geometry) -> Iterator[Array | ImageError]:
-    """For each file in order, uint8 `(size, size, 3)` or why it cannot be read."""
+def read_picture(path: Path, geometry: Geometry) -> Array:
+    """uint8 `(size, size, 3)`: the view that stands for the image when it is served."""
+    picture: Array = read_views(read_source(path), geometry).pictures[0]
+    return picture
 
-    def read(path: Path) -> Array | ImageError:
+
+def read_pictures(paths: Sequence[Path], geometry: Geometry) -> Iterator[Array | TilegateError]:
+    """For each file in order, its picture or why it cannot be read. Few are held at a time."""
+
+    def read(path: Path) -> Array | TilegateError:
         try:
-            picture: Array = read_views(read_source(path), geometry).pictures[0]
+            return read_picture(path, geometry)
         except ImageError as error:
-            return ImageError(error.message)  # a new one: the traceback would keep the bytes alive
-        return picture
+            return error.detached()
 
     with ThreadPoolExecutor(cores()) as pool:
         for start in range(0, len(paths), _IN_FLIGHT):

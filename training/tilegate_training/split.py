@@ -37,9 +37,11 @@ def choose_validation(sketches: Array, labels: Array, seed: int) -> Array:
     chosen = []
     for label in np.unique(labels):
         candidates = random.permutation(np.flatnonzero(labels[firsts] == label))
-        room = max(1, round(VALIDATION_SHARE * sizes[candidates].sum()))
+        share = room = max(1, round(VALIDATION_SHARE * sizes[candidates].sum()))
         for group in candidates[:-1]:
             if sizes[group] <= room:
                 chosen.append(group)
                 room -= sizes[group]
+        if room == share and len(candidates) > 1:  # every group is larger than the share
+            chosen.append(candidates[sizes[candidates].argmin()])
     return np.isin(groups, chosen)

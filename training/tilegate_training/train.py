@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator, InitProcessGroupKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from pydantic import ValidationError
 
 from tilegate.errors import InputError
@@ -72,7 +72,11 @@ def _accelerator() -> Accelerator:
     return Accelerator(
         cpu=not has_gpu,
         mixed_precision=precision,
-        kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)],
+        kwargs_handlers=[
+            InitProcessGroupKwargs(timeout=_PATIENCE),
+            # The backbone has no gradients while the head learns alone.
+            DistributedDataParallelKwargs(find_unused_parameters=True),
+        ],
     )
 
 

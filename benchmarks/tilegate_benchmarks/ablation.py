@@ -1,0 +1,125 @@
+"""The three ablations of Wu and Xie 2023 (Tables 4 to 6), on any labelled images."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score, roc_auc_score
+
+from tilegate.categories import Group
+from tilegate.contract import Array
+from tilegate.errors import InputError
+from tilegate.progress import console
+from tilegate_training.assess.running import run_over
+from tilegate_training.data import Labelled, read_labelled
+from tilegate_training.objective import embed
+from tilegate_training.prepare import read_picture
+from tilegate_training.run import Run
+from tilegate_training.train import train
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    settings: Mapping[str, Any]
+    published_accuracy: float
+    published_f1: float
+    """Both at depth 152, on the paper's private images."""
+
+
+VARIANTS = (
+    Variant("full", {}, 0.9721, 0.972),
+    Variant("no-se", {"se": False}, 0.9531, 0.953),
+    Variant("max", {"pooling": "max"}, 0.9658, 0.964),
+    Variant("average", {"pooling": "average"}, 0.9012, 0.895),
+    Variant("binary", {"binary": True}, 0.9387, 0.934),
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    """Each `p` is McNemar's, against the full model on the same images."""
+
+    variant: Variant
+    accuracy: float
+    """Of safe against unsafe, as in the paper, with a risk of a half as the line."""
+    accuracy_p: float
+    f1: float
+    auc: float
+    category_accuracy: float | None
+    category_accuracy_p: float | None
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """Each `(images,)`."""
+
+    unsafe: Array
+    risks: Array
+    category_right: Array
+
+    @property
+    def flagged(self) -> Array:
+        return self.risks >= 0.5
+
+    @property
+    def right(self) -> Array:
+        hits: Array = self.flagged == self.unsafe
+        return hits
+
+
+def ablate(training: Path, test: Path, out: Path, **settings: Any) -> list[Result]:
+    """Train each variant in a folder under `out`, going on from what is there, and test it."""
+    held_out = read_labelled(test, settings.get("categories"))
+    if len({held_out.categories[e.label].group is Group.SAFE for e in held_out.examples}) < 2:
+        raise InputError(f"{test} needs both safe and unsafe images")
+    answers = []
+    for variant in VARIANTS:
+        console.print(f"Variant {variant.name}")
+        run = train(training, out / variant.name, resume=True, **settings, **variant.settings)
+        answers.append(_answer(run, held_out))
+    return [
+        _result(variant, own, answers[0]) for variant, own in zip(VARIANTS, answers, strict=True)
+    ]
+
+
+def _answer(run: Run, test: Labelled) -> _Answers:
+    plan = run.plan
+    network = run.load_best()[0]
+
+    @torch.no_grad()
+    def probabilities(path: Path) -> Array:
+        tiles = torch.from_numpy(plan.geometry.split(read_picture(path, plan.geometry)).copy())
+        scores: Array = network.pooling(embed(network, tiles))[0][0].softmax(0).numpy()
+        return scores
+
+    judged = run_over([example.path for example in test.examples], probabilities)
+    for skipped in judged.skipped:
+        console.print(f"Skipped {skipped.path!r}: {skipped.message}")
+    scores = np.stack(list(judged.results.values()))
+    labels = np.array([plan.output_of(test.examples[index].label) for index in judged.results])
+    is_unsafe = np.array([category.group is not Group.SAFE for category in plan.outputs])
+    return _Answers(is_unsafe[labels], scores[:, is_unsafe].sum(1), scores.argmax(1) == labels)
+
+
+def _result(variant: Variant, own: _Answers, full: _Answers) -> Result:
+    binary = "binary" in variant.settings
+    return Result(
+        variant,
+        accuracy=float(own.right.mean()),
+        accuracy_p=mcnemar(own.right, full.right),
+        f1=float(f1_score(own.unsafe, own.flagged)),
+        auc=float(roc_auc_score(own.unsafe, own.risks)),
+        category_accuracy=None if binary else float(own.category_right.mean()),
+        category_accuracy_p=None if binary else mcnemar(own.category_right, full.category_right),
+    )
+
+
+def mcnemar(first: Array, second: Array) -> float:
+    """The exact two-sided p that two models, right on these `(images,)`, are equally good."""
+    differing = int((first != second).sum())
+    return float(binomtest(int((first & ~second).sum()), differing).pvalue) if differing else 1.0
