@@ -33,9 +33,10 @@ class Part:
 
 
 class Splitter:
-    def __init__(self, content_type: str) -> None:
+    def __init__(self, content_type: str, max_parts: int) -> None:
         self.ended = False
         """The closing boundary has come."""
+        self._max_parts = self._parts_left = max_parts
         self._parts: list[Part] = []
         self._name = self._value = b""
         self._headers: dict[bytes, bytes] = {}
@@ -84,6 +85,9 @@ class Splitter:
         self._name = self._value = b""
 
     def _on_part(self) -> None:
+        if not self._parts_left:
+            raise InputError(f"the body has more than {self._max_parts:,} parts", "too_many_parts")
+        self._parts_left -= 1
         self._parts.append(Part(self._headers))
         self._headers = {}
 

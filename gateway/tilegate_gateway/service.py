@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import resource
 import signal
@@ -87,6 +88,7 @@ def _web_server(gate: Gate, http: HttpSettings) -> uvicorn.Server:
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=math.ceil(gate.limits.slow_s),
         timeout_graceful_shutdown=_GRACE_S,
         ssl_certfile=http.cert,
         ssl_keyfile=http.key,

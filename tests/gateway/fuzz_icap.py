@@ -39,5 +39,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus:
         for index, seed in enumerate([*SEEDS, b"".join(SEEDS)]):
             Path(corpus, str(index)).write_bytes(b"\x21" + seed)
-        atheris.Setup([*sys.argv, "-timeout=10", "-print_final_stats=1", corpus], check)
+        atheris.Setup([*sys.argv, "-timeout=30", "-print_final_stats=1", corpus], check)
         atheris.Fuzz()

@@ -145,6 +145,15 @@ def test_what_cannot_be_judged_is_withheld(icap, coffee):
     assert reason(icap.respmod(form(("1", "image/jpeg", coffee)), movie)) == "stream"
 
 
+def test_each_awkward_file_gets_what_its_folder_says(icap, test_data):
+    paths = [path for path in test_data.glob("awkward/*/*") if path.stat().st_size]
+    for path in paths:
+        answer = icap.respmod(path.read_bytes(), JPEG, preview=None)
+        action = answer.http_headers.get("x-tilegate", "allow").partition(";")[0]
+        assert action == path.parent.name, path.name
+    assert len(paths) > 20
+
+
 def piece(icap, data, first, last, headers, url="http://example.com/file"):
     headers = {**headers, "Content-Range": f"bytes {first}-{last}/{len(data)}"}
     return icap.respmod(data[first : last + 1], headers, status="206 Partial Content", url=url)

@@ -154,6 +154,8 @@ def test_a_long_http_header_is_refused(gateway):
     for length, status in [(60_000, b" 200 "), (2**16, b" 431 ")]:
         request = head("GET /health HTTP/1.1", {"X": "x" * length})
         assert status in first_line(gateway.http_port, request)
+    start = head("POST /v1/moderate HTTP/1.1", {"Transfer-Encoding": "chunked", **AUTHORISED})
+    assert b" 431 " in first_line(gateway.http_port, start + b"0\r\nX: " + b"x" * 2**17)
 
 
 def test_slow_senders_are_dropped(cats_server, cat):

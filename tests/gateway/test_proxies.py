@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import io
+import socket
 from contextlib import closing, suppress
 
 import numpy as np
@@ -20,6 +21,7 @@ from gateway.traffic import (
     running_squid,
     size_of,
 )
+from tilegate_benchmarks.icap_client import head
 from tilegate_gateway.icap.uploads import HELD_FORM_BYTES
 
 
@@ -106,6 +108,13 @@ def test_squid_forwards_no_upload_with_a_cat(squid, origin, cat, coffee):
     for body, headers in harmless:
         assert call(squid, "POST", origin.url, body, headers).status == 201
     assert origin.uploads == [body for body, _ in harmless]
+
+
+def test_an_upload_that_waits_for_100_continue_gets_it(squid, origin):
+    with socket.create_connection(("127.0.0.1", squid), 60) as connection:
+        fields = {"Host": "127.0.0.1", "Content-Length": 100, "Expect": "100-continue"}
+        connection.sendall(head(f"POST {origin.url}/ HTTP/1.1", fields))
+        assert connection.recv(12) == b"HTTP/1.1 100"
 
 
 def test_chromium_shows_a_page_of_50_images_with_only_the_cats_replaced(

@@ -16,9 +16,8 @@ from tilegate_gateway.http.schema import status_of
 from tilegate_gateway.multipart import Part, Splitter
 from tilegate_gateway.records import Source
 
-MAX_PARTS = 64
+_MAX_PARTS = 64
 _BODY_PATH = "-"
-_FED_BYTES = 2**16
 _HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
@@ -79,12 +78,8 @@ async def _read(request: Request, allowance: Allowance, limit: int) -> bytes:
 
 
 def _split(body: bytes, content_type: str) -> list[Part]:
-    splitter = Splitter(content_type)
-    parts: list[Part] = []
-    for start in range(0, len(body), _FED_BYTES):
-        parts += [part for part in splitter.feed(body[start : start + _FED_BYTES]) if part.ended]
-        if len(parts) > MAX_PARTS:
-            raise InputError(f"the body has more than {MAX_PARTS} parts", "too_many_parts")
+    splitter = Splitter(content_type, _MAX_PARTS)
+    parts = splitter.feed(body)
     splitter.check_ended()
     if not parts:
         raise InputError("the multipart body has no parts", "empty")

@@ -12,8 +12,8 @@ from tilegate_gateway.settings import MAX_HEAD_BYTES, Limits
 class LimitedProtocol(HttpToolsProtocol):
     limits: ClassVar[Limits]
     _timer: asyncio.TimerHandle | None = None
-    _head_room: int | None = MAX_HEAD_BYTES
-    """None within a body."""
+    _room = MAX_HEAD_BYTES
+    """For more bytes that are not a body's: of a header, a chunk's size or a trailer."""
 
     @classmethod
     def within(cls, limits: Limits) -> type["LimitedProtocol"]:
@@ -32,23 +32,21 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         while data and not self.transport.is_closing():
-            room = self._head_room
-            if room == 0:
+            if not self._room:
                 self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
                 return
-            piece, data = (data, b"") if room is None else (data[:room], data[room:])
-            if room is not None:
-                self._head_room = room - len(piece)
+            piece, data = data[: self._room], data[self._room :]
+            self._room -= len(piece)
             super().data_received(piece)
 
     def on_headers_complete(self) -> None:
-        self._head_room = None
+        self._room = MAX_HEAD_BYTES
         self._stop_timer()
         super().on_headers_complete()
 
-    def on_message_complete(self) -> None:
-        self._head_room = MAX_HEAD_BYTES
-        super().on_message_complete()
+    def on_body(self, body: bytes) -> None:
+        self._room = MAX_HEAD_BYTES
+        super().on_body(body)
 
     def on_response_complete(self) -> None:
         if not self.pipeline:

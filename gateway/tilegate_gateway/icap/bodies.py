@@ -38,5 +38,7 @@ class Body:
             check_size(int(announced), self._limit)
         while await self._exchange.read():
             check_size(len(self._exchange.held), self._limit)
-        self.known = await decode(bytes(self._exchange.held), self.codings, self._limit)
-        return self.known
+        decoded = await decode(bytes(self._exchange.held), self.codings, self._limit)
+        self._exchange.allowance.hold(len(decoded))
+        self.known = decoded
+        return decoded

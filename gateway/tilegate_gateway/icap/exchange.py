@@ -92,15 +92,16 @@ class Exchange:
         self.is_released = False
         """Some of the body has been let go."""
         self._connection = connection
-        self._allowance = allowance
+        self.allowance = allowance
         self._in_preview = request.has_preview
         self._allows_204 = "204" in request.icap.get("allow").replace(",", " ").split()
 
     async def read(self) -> bytes:
         """The next piece of the body, which is also added to `held`. Empty at the end."""
-        piece = await self._next_piece(self._allowance, past_preview=True)
+        # Counted afterwards, a first piece could be refused before it is known to be an image's.
+        self.allowance.hold(len(self.held))
+        piece = await self._next_piece(self.allowance, past_preview=True)
         self.held += piece
-        self._allowance.hold(len(self.held))
         return piece
 
     async def release(self, keep: int = 0) -> None:
@@ -114,7 +115,7 @@ class Exchange:
             await self._connection.send(start, *_chunk(self.held[:count]))
         self.is_released = True
         del self.held[:count]
-        self._allowance.hold(len(self.held))
+        self.allowance.hold(0)
 
     async def let_pass(self) -> None:
         if self._in_preview or self._allows_204:
@@ -152,7 +153,7 @@ class Exchange:
 
     async def _discard_rest(self) -> None:
         self.held.clear()
-        self._allowance.hold(0)
+        self.allowance.hold(0)
         while await self._next_piece(None):
             pass
 

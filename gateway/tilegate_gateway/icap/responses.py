@@ -18,8 +18,9 @@ class Responses:
     async def filter(self, exchange: Exchange, source: Source) -> None:
         gate, extent = self._gate, Extent.of(exchange.head)
         body = Body(exchange, gate.limits.body_bytes)
+        is_image = False
         try:
-            if not await self._is_image(exchange, body, extent):
+            if not (is_image := await self._is_image(exchange, body, extent)):
                 gate.records.not_images.labels(source.via).inc()
                 await exchange.let_pass()
                 return
@@ -31,7 +32,7 @@ class Responses:
 
         if decision.result == "passed":
             await exchange.let_pass()
-        elif gate.rules.replacement == "403" or not extent.is_whole:
+        elif gate.rules.replacement == "403" or not (is_image and extent.is_whole):
             # A picture in answer to a range would be spliced into the file that was asked for.
             await exchange.answer_with(refusal("Withheld", decision))
         else:

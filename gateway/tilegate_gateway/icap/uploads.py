@@ -17,6 +17,7 @@ from tilegate_gateway.records import Decision, Source
 HELD_FORM_BYTES = 16 * 2**20
 """A form up to this size is held, so that it can be refused with a page. Of a longer one, what is
 found harmless is let go, and a bad image later in it breaks the upload off."""
+_MAX_PARTS = 10_000
 
 Found = bytes | TilegateError
 """An image, or why something could not be looked at."""
@@ -51,7 +52,7 @@ async def _images(exchange: Exchange, limit: int) -> AsyncGenerator[Found, None]
 
 
 async def _images_in_form(exchange: Exchange, body: Body, limit: int) -> AsyncIterator[Found]:
-    splitter = Splitter(exchange.head.get("content-type"))
+    splitter = Splitter(exchange.head.get("content-type"), _MAX_PARTS)
     piece = await (body.whole() if body.codings else exchange.read())
     if not piece:
         return
