@@ -63,7 +63,7 @@ def flops_per_image(bundle: Bundle) -> int:
     shape = TILES.sized(bundle.manifest.dimensions, views=1)
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(shape, dtype=torch.uint8, device="meta"))
-    return counter.get_total_flops()
+    return int(counter.get_total_flops())
 
 
 def peak_flops(seconds: float) -> float:

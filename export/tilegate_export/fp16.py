@@ -108,7 +108,7 @@ def _cast(source: str, result: str, half: bool) -> NodeProto:
     return helper.make_node("Cast", [source], [result], to=kind)
 
 
-def _retyped(tensor: TensorProto, kind: type[np.floating], name: str) -> TensorProto:
+def _retyped(tensor: TensorProto, kind: type[np.generic], name: str) -> TensorProto:
     with np.errstate(over="ignore"):  # a weight past FP16's range fails the parity check
         return numpy_helper.from_array(numpy_helper.to_array(tensor).astype(kind), name)
 
