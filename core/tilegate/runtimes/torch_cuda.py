@@ -110,7 +110,7 @@ class TorchEngine(GpuEngine):
 def _tuned(backbone: nn.Module, tuning: Tuning) -> nn.Module:
     if tuning.folded:
         if isinstance(backbone, TileBackbone):  # an imported network may not be traceable
-            backbone.layers = fuse(backbone.layers, inplace=True)
-        backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            backbone.layers = fuse(backbone.layers, inplace=True)  # type: ignore[assignment]
+        backbone.to(memory_format=torch.channels_last)
     # PyTorch's FP16 kernels do LayerNorm, softmax and sums in FP32 inside.
     return backbone.half() if tuning.half else backbone
