@@ -20,7 +20,7 @@ from tilegate.errors import ImageError
 from tilegate.progress import phase
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.inputs import encoded, sample_pictures
-from tilegate_benchmarks.load import closed_loop, open_loop
+from tilegate_benchmarks.load import Measurement, closed_loop, open_loop
 from tilegate_benchmarks.server_state import memory_mb
 from tilegate_client import AsyncClient
 from tilegate_server.background import BackgroundServer
@@ -42,7 +42,7 @@ class SoakReport:
     memory_mb: tuple[float, float]
     """After warm-up, and at the end."""
     capacity: float
-    throughput_at_five_times: float
+    at_five_times: Measurement
     outages_s: dict[str, float]
     """By the process that was killed."""
     wrong_during_outages: int
@@ -53,7 +53,8 @@ class SoakReport:
             "counters": self.counted == sum(self.outcomes.values()),
             "policy swap": self.policies_seen == len(_POLICIES),
             "memory": self.memory_mb[1] < self.memory_mb[0] * (1 + _MOST_GROWTH),
-            "overload": self.throughput_at_five_times >= _LEAST_UNDER_OVERLOAD * self.capacity,
+            "overload": self.at_five_times.throughput >= _LEAST_UNDER_OVERLOAD * self.capacity,
+            "refusals": set(self.at_five_times.errors) <= {"overloaded"},
             "recovery": max(self.outages_s.values()) <= _LONGEST_OUTAGE_S,
         }
         return [name for name, holds in checks.items() if not holds]
@@ -129,10 +130,10 @@ async def _mixed_load(
     return dict(outcomes), (memory[0], memory_mb(server.process.pid))
 
 
-async def _overload(server: BackgroundServer, images: Sequence[bytes]) -> tuple[float, float]:
+async def _overload(server: BackgroundServer, images: Sequence[bytes]) -> tuple[float, Measurement]:
     async with AsyncClient(server.address, retry_overload=False) as client:
         capacity = (await closed_loop(client, images, CLIENTS, 10)).throughput
-        return capacity, (await open_loop(client, images, 5 * capacity, 20)).throughput
+        return capacity, await open_loop(client, images, 5 * capacity, 30)
 
 
 async def _kills(

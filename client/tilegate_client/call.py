@@ -39,6 +39,8 @@ def typed_error(error: InferenceServerException, address: str) -> TilegateError:
         return OverloadedError(f"the server at {address} has a full queue")
     if error.status() == "StatusCode.DEADLINE_EXCEEDED":
         return DeadlineError(f"the server at {address} did not answer in time")
+    if "failed to connect" in text and "Socket closed" in text:
+        text += " (does it want TLS, or a client certificate?)"
     return UnavailableError(f"the server at {address} is unavailable: {text}")
 
 

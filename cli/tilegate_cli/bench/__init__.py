@@ -2,10 +2,10 @@
 
 import typer
 
-from tilegate_cli.bench import ablation, gateway, gpu, intent, latency, peers, soak
+from tilegate_cli.bench import ablation, gateway, gpu, intent, latency, peers, soak, width
 
 _benchmarks = typer.Typer(help="Measure speed and accuracy.", no_args_is_help=True)
-for module in (latency, peers, soak, gpu, gateway, intent, ablation):
+for module in (latency, peers, width, soak, gpu, gateway, intent, ablation):
     _benchmarks.add_typer(module.commands)
 
 commands = typer.Typer()

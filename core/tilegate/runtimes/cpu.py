@@ -3,6 +3,8 @@
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from tilegate.bundle import INT8_BACKBONE, Bundle
 from tilegate.contract import BACKBONE, POOLING, Step
@@ -18,8 +20,12 @@ REDUCED_PRECISION_LIMIT = Deviation(cosine=0.97, probability=0.15)
 
 
 def cores() -> int:
-    """How many this process may use."""
-    return len(os.sched_getaffinity(0))
+    """How many this process may use. More threads than a container's quota get throttled."""
+    allowed = len(os.sched_getaffinity(0))
+    with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        allowed = min(allowed, max(1, quota // period))
+    return allowed
 
 
 def load_cpu_engine(step: Step, bundle: Bundle, threads: int | None = None) -> Engine:
