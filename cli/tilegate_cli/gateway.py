@@ -55,7 +55,7 @@ def gateway(
     slow_seconds: Annotated[
         float, typer.Option(min=0.1, help="Drop a sender that stalls for so long.")
     ] = 60,
-    timeout_seconds: Annotated[float, typer.Option(min=0.1, help="For one verdict.")] = 30,
+    timeout_seconds: Annotated[float, typer.Option(min=0.1, help="For one verdict.")] = 60,
     concurrency: Annotated[int, typer.Option(min=1, help="Images in Triton at once.")] = 32,
     cache_entries: Annotated[int, typer.Option(min=0, help="Verdicts to keep.")] = 10_000,
     tls_ca: options.TlsCaOption = None,
