@@ -54,6 +54,8 @@ def _entry(held_out: HeldOut) -> dict[str, Any]:
     layers = {
         layer: {name: vars(found) for name, found in held_out.agreements(layer).items()}
         for layer in held_out.answers
+        if layer != "intent"
     }
     rows = {name: getattr(held_out, name).tolist() for name in ("folds", "predictions", "scores")}
-    return {**vars(held_out.figures), **layers, **rows}
+    three_way = {"three_way_accuracy": held_out.three_way_accuracy}
+    return {**vars(held_out.figures), **three_way, **layers, **rows}

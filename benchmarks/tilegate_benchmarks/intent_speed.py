@@ -4,6 +4,7 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +34,8 @@ def stage_times_ms(pictures: int, width: int, calls: int = 2000) -> tuple[float,
     }
     with tempfile.TemporaryDirectory() as folder:
         replace(hierarchy, layers=layers).save(Path(folder, INTENT))
-        manifest = Manifest.model_construct(width=width, files={INTENT: ""})  # all that it reads
-        stage = IntentSvm(Bundle(Path(folder), manifest))
+        read_by_stage: dict[str, Any] = {"width": width, "files": {INTENT: ""}}
+        stage = IntentSvm(Bundle(Path(folder), Manifest.model_construct(**read_by_stage)))
 
     times = []
     for call in range(calls):

@@ -81,7 +81,7 @@ def test_the_papers_recipe_is_a_chain_of_stock_svms_on_true_labels(made_up, tmp_
             if np.ptp(column) == 0:
                 predicted.append(np.full(len(seen), column[0]))
                 continue
-            svm = SVC(kernel="poly", degree=degree, gamma="auto", decision_function_shape="ovo")
+            svm = SVC(kernel="poly", degree=degree, decision_function_shape="ovo")
             predicted.append(svm.fit(taught, column).predict(seen))
             values = svm.decision_function(seen)
             expected.append(-values if values.ndim == 2 else values[:, None])
@@ -93,12 +93,13 @@ def test_the_papers_recipe_is_a_chain_of_stock_svms_on_true_labels(made_up, tmp_
 def test_cross_validation_of_the_direct_svm_matches_scikit_learn(made_up):
     features, labels = made_up
     folds = make_folds(labels, 4)
-    svm = SVC(kernel="poly", gamma="auto")
+    svm = SVC(kernel="poly")
     intent = labels.numbers("intent")[:, 0]
     expected = cross_val_predict(svm, features, intent, cv=PredefinedSplit(folds))
     found = cross_validate(features, labels, RECIPES["direct"], folds)
     assert (found.answers["intent"][:, 0] - 1 == expected).all()
     assert (found.predictions == (expected == 1)).all()
+    assert found.three_way_accuracy == np.mean(expected == intent)
 
 
 def test_folds_keep_each_person_whole(made_up):

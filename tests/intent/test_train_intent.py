@@ -8,7 +8,7 @@ from PIL import Image
 
 from harness import BackgroundServer
 from tilegate import Moderator
-from tilegate.bundle import Bundle
+from tilegate.bundle import Bundle, new_bundle, seal
 from tilegate_cli.main import run
 from tilegate_client import Client
 
@@ -38,9 +38,14 @@ def sheet(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(mil_bundle, sheet):
-    out = sheet.parent / "bundle"
+    # Random weights may take any picture for `no_person`, which has no intent.
+    bundle, out = Bundle.open(mil_bundle), sheet.parent / "bundle"
+    with new_bundle(out) as folder:
+        bundle.copy_files(folder)
+        people = [c.model_copy(update={"has_person": True}) for c in bundle.manifest.categories]
+        seal(folder, bundle.manifest.model_copy(update={"categories": tuple(people)}))
     with redirect_stdout(io.StringIO()) as stdout:
-        assert run(["train-intent", str(mil_bundle), str(sheet), "--out", str(out), "--json"]) == 0
+        assert run(["train-intent", str(out), str(sheet), "--out", str(out), "--json"]) == 0
     return out, json.loads(stdout.getvalue())
 
 

@@ -52,22 +52,21 @@ def intent_speed(
 def _print_tables(results: "Results") -> None:
     from tilegate_benchmarks import intent_published as published
 
-    rows = [
-        (
-            features,
-            name,
-            *_beside(recipes[name].figures, published.BY_FEATURES.get((features, name))),
-        )
+    first = next(iter(results.values()))
+    measured = [
+        (features, name, recipes[name], published.BY_FEATURES.get((features, name)))
         for features, recipes in results.items()
         for name in ("direct", "paper", "default")
+    ] + [("-", name, first[name], theirs) for name, theirs in published.BY_TRUE_LABELS.items()]
+    rows = [
+        (features, name, *_beside(ours.figures, theirs), ours.three_way_accuracy)
+        for features, name, ours, theirs in measured
+    ] + [
+        ("-", name, *_beside(ours, None), None) for name, ours in first["default"].baselines.items()
     ]
-    first = next(iter(results.values()))
-    rows += [("-", n, *_beside(first[n].figures, p)) for n, p in published.BY_TRUE_LABELS.items()]
-    rows += [("-", n, *_beside(found, None)) for n, found in first["default"].baselines.items()]
+    columns = ("accuracy", "F-measure", "sensitivity", "specificity", "AUC", "three-way accuracy")
     print("In brackets: as published, on the paper's 1,146 pictures.\n")
-    print_table(
-        ("features", "recipe", "accuracy", "F-measure", "sensitivity", "specificity", "AUC"), rows
-    )
+    print_table(("features", "recipe", *columns), rows)
 
     features = "fc7" if "fc7" in results else next(iter(results))
     for layer in ("moods", "attributes"):

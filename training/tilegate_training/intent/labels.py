@@ -87,7 +87,7 @@ def feature_names(path: Path) -> list[str]:
 @contextmanager
 def _opened(path: Path) -> Iterator[Mapping[str, Array]]:
     try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+        with path.open("rb") as stream, np.load(stream) as file:
             yield file
-    except (ValueError, zipfile.error) as error:
-        raise InputError(f"{path} is not an .npz file of plain arrays ({error})") from error
+    except (ValueError, TypeError, EOFError, zipfile.error) as error:
+        raise InputError(f"{path} is not an .npz file of plain arrays") from error

@@ -46,8 +46,9 @@ def _fit_layer(
     questions, answers = LAYERS[name], labels.answers[name]
     contests: machines.Contests
     if recipe.wiring is Wiring.VALUES:
-        projection, gamma, balanced, contests = None, 1 / taught.shape[1], False, machines.each_pair
+        projection, balanced, contests = None, False, machines.each_pair
         support = taught.astype(np.float32)
+        gamma = 1 / (taught.shape[1] * (float(taught.var()) or 1))
     else:
         projection, gamma, balanced = _projection(taught), 1.0, True
         contests = machines.each_step if name == "intent" else machines.each_against_rest
@@ -117,11 +118,11 @@ def _calibrate(decisions: Array, answers: Array, sides: Array) -> tuple[Array, A
         own = np.flatnonzero(sides[:, question].any(axis=1))
         values = decisions[known][:, own]
         # Decision values shrink with C, and the regression's penalty must not follow them.
-        spread = np.maximum(values.std(axis=0), 1e-3)
-        model = LogisticRegression(max_iter=1000).fit(values / spread, column[known])
+        mean, spread = values.mean(axis=0), np.maximum(values.std(axis=0), 1e-3)
+        model = LogisticRegression(max_iter=1000).fit((values - mean) / spread, column[known])
         # With two values, scikit-learn gives the second one's logit against the first.
         biases[question, model.classes_] = 0
         fitted = model.classes_[-len(model.coef_) :]
         slopes[own[:, None], question, fitted] = (model.coef_ / spread).T
-        biases[question, fitted] = model.intercept_
+        biases[question, fitted] = model.intercept_ - model.coef_ @ (mean / spread)
     return slopes, biases

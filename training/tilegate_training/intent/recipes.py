@@ -28,7 +28,7 @@ class Recipe:
 
 _ON_FEATURES = tuple(Setting(2, offset, cost) for offset in (0.2, 1.0) for cost in (0.1, 0.4))
 _ON_DECISIONS = tuple(Setting(2, 1.0, cost) for cost in (0.01, 0.05, 0.25))
-# The paper gives no scale or offset, nor the direct SVM's degree. They are LIBSVM's defaults.
+# The paper gives no gamma or offset, nor the direct SVM's degree, so they are scikit-learn's.
 _SECOND, _THIRD, _FOURTH = ((Setting(degree),) for degree in (2, 3, 4))
 
 RECIPES = {

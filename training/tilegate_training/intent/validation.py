@@ -75,6 +75,7 @@ class HeldOut:
     """`(rows,)`, true for "yes"."""
     answers: dict[str, Array]
     """Each fitted layer's predicted values, laid out as `Labels.answers`."""
+    is_three_way: bool
 
     @property
     def figures(self) -> Figures:
@@ -85,6 +86,11 @@ class HeldOut:
         ones = np.ones(len(self.labels), bool)
         answers = {"always_yes": ones, "always_no": ~ones}
         return {name: Figures.of(self.labels.yes, a, a) for name, a in answers.items()}
+
+    @property
+    def three_way_accuracy(self) -> float | None:
+        """With "maybe" and "no" told apart. None for the default recipe, which does not try to."""
+        return self.agreements("intent")["intent"].accuracy if self.is_three_way else None
 
     def agreements(self, layer: str) -> dict[str, Agreement]:
         """For each of the layer's questions that any row answers."""
@@ -132,4 +138,4 @@ def cross_validate(
         else:
             # On calibrated scores, this cut weighs sensitivity and specificity alike.
             predictions[held] = scores[held] > training.yes.mean()
-    return HeldOut(labels, folds, scores, predictions, answers)
+    return HeldOut(labels, folds, scores, predictions, answers, recipe.wiring is Wiring.VALUES)
