@@ -121,7 +121,7 @@ def _peers_python() -> Path:
     if not installed.exists():
         with phase(f"Installing {' and '.join(PEER_PACKAGES)} in {home}"):
             venv.create(home, with_pip=True, symlinks=True)
-            install = [python, "-m", "pip", "install", "--quiet", *PEER_PACKAGES]
+            install = [str(python), "-m", "pip", "install", "--quiet", *PEER_PACKAGES]
             if subprocess.run(install, stdout=sys.stderr, check=False).returncode:
                 raise SetupError("pip could not install the peers; its own message is above")
         installed.touch()

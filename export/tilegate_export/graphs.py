@@ -35,7 +35,7 @@ def export_graph(
     model, _ = onnxsim.simplify(onnx.load(path))
     # Shape inference loses sizes behind a reshape, and Triton and TensorRT both need them.
     for value, tensor in zip(model.graph.output, step.outputs, strict=True):
-        shape = (VIEWS, *tensor.sized(dimensions)[1:])
+        shape: list[str | int] = [VIEWS, *tensor.sized(dimensions)[1:]]
         value.CopyFrom(
             onnx.helper.make_tensor_value_info(value.name, onnx.TensorProto.FLOAT, shape)
         )

@@ -87,7 +87,7 @@ def test_a_local_transformers_folder_with_known_labels_needs_no_mapping(
     assert export(like_falconsai, tmp_path / "bundle", "--precision=float") == 0
     with Moderator(tmp_path / "bundle") as moderator, torch.no_grad():
         tensors = moderator.tensors(samples["chelsea"])
-        expected = transformers_scores(like_falconsai, pictures)[0, 1]
+        expected = transformers_scores(like_falconsai, pictures)[0, 1].item()
         assert moderator.classify(samples["chelsea"]).risk == pytest.approx(expected, abs=0.01)
         rebuilt = load_network(moderator.bundle)(torch.tensor(tensors["tiles"]))[0]
     np.testing.assert_allclose(rebuilt, tensors["logits"], atol=1e-3)

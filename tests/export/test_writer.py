@@ -21,8 +21,8 @@ def test_a_served_depth_152_matches_pytorch(tmp_path, samples):
         assert server.wait_for("^The backbone").string.endswith("FP32")
         verdicts = client.classify_many(photos)
     served = np.array([list(verdict.scores.values()) for verdict in verdicts])
-    assert np.abs(served[0] - served[1]).max() > 1e-3
-    np.testing.assert_allclose(served, logits.softmax(1), atol=1e-4)
+    np.testing.assert_allclose(served, logits.softmax(1), atol=1e-6)
+    assert np.abs(served[0] - served[1]).max() > 1e-4  # so the match above is no accident
     np.testing.assert_allclose([np.ravel(v.attention) for v in verdicts], attention, atol=1e-4)
 
 

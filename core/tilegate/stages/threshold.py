@@ -59,7 +59,7 @@ class Threshold:
             category=likeliest[view].name,
             risk=risk,
             scores={c.name: score for c, score in zip(self._categories, scores[view], strict=True)},
-            intent=intents[view] and Intent.from_dict(intents[view]),
+            intent=Intent.from_dict(intent) if (intent := intents[view]) else None,
             attention=tuple(map(tuple, attention.reshape(self._attention_side, -1).tolist())),
             view=tensors[contract.VIEW_NAMES.name][view].decode(),
             views=len(scores),

@@ -55,7 +55,7 @@ def main(people_file: Path, photos_folder: Path, features_cache: Path | None = N
     hierarchy.save(INTENT)
     risk = RiskScore.fit(nudity, people, bare, exact)
     head = {"prompts.weight": prompts, "risk.weight": risk.weight[None]}
-    np.savez(HEAD, **head, **{"risk.bias": np.float32([risk.bias])}, margin=risk.margin)
+    np.savez(HEAD, **head, **{"risk.bias": np.array([risk.bias], np.float32)}, margin=risk.margin)
 
     photo_folds = np.arange(len(exact)) % _FOLDS
     by_fold = [
