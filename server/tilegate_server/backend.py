@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import signal
 import time
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,10 @@ class TritonPythonModel:
         except TilegateError as error:
             raise triton.TritonModelException(error.to_wire()) from None
         self._seconds = metrics.STAGE_SECONDS.labels(self._step.name)
+        if self._step is contract.PREPROCESS:
+            # Requests that are under way come first. Under overload the backlog then forms ahead
+            # of decoding, where refusing a request wastes nothing.
+            os.nice(10)
         if self._step is contract.BACKBONE:
             log.info("The backbone runs on %s", getattr(self._stage, "description", ""))
 
