@@ -20,15 +20,16 @@ from tilegate.runtimes.cpu import cores
 from tilegate_training import run as files
 from tilegate_training.batches import Tiles, balanced_order
 from tilegate_training.objective import Objective, embed
-from tilegate_training.recipe import RECIPES
+from tilegate_training.recipe import Recipe
 from tilegate_training.run import Epoch, Run
 
 _MOST_WORKERS = 8
 
 
 class Loop:
-    def __init__(self, run: Run, network: MilNetwork, accelerator: Accelerator) -> None:
-        recipe = RECIPES[run.plan.recipe]
+    def __init__(
+        self, run: Run, network: MilNetwork, recipe: Recipe, accelerator: Accelerator
+    ) -> None:
         self.run = run
         self.accelerator = accelerator
         self.network = network.to(accelerator.device, memory_format=torch.channels_last)
@@ -113,7 +114,9 @@ class Loop:
     def _learn(self, tiles: Tensor, labels: Tensor) -> float:
         loss = self.objective(tiles, labels, self.schedule.head_alone)
         if not loss.isfinite():
-            raise ModelError(f"training diverged in epoch {len(self.history) + 1}: the loss is NaN")
+            raise ModelError(
+                f"training diverged in epoch {len(self.history) + 1}: the loss is not finite"
+            )
         self.accelerator.backward(loss)
         self.optimiser.step()
         self.optimiser.zero_grad()

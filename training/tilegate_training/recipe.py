@@ -1,7 +1,7 @@
 """The ways to fit the weights: ours, and that of Wu and Xie 2023."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilegate.networks.mil import MilNetwork
 from tilegate_training.optimisers import OneCycleAdamW, Schedule, SteppedSgd
@@ -17,10 +17,14 @@ class Recipe:
     keep_first_stage: bool = False
     """Whether pretrained weights stay as they are up to the end of the first stage."""
     instance_loss: float = 0
-    """The weight of a second loss, on each category's best tile, that helps attention to start."""
+    """The weight of a second loss for attention pooling, on each category's best tile."""
     label_smoothing: float = 0
     slide: bool = False
     """Whether the picture slides under the grid, so that the tiles cut it anew each time."""
+
+    def for_random_weights(self) -> "Recipe":
+        """They have nothing worth keeping, and cannot tell which tiles to learn from."""
+        return replace(self, learned_tiles=None, keep_first_stage=False)
 
 
 RECIPES = {

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_model, save_file
+from safetensors.torch import load_model, save
 
 from tilegate.categories import DEFAULT_CATEGORIES, Category, Group
 from tilegate.contract import Array
@@ -94,8 +94,9 @@ class Part:
     file: Path
     geometry: Geometry
     positions: Array
+    """`(pictures,)`, each one's place in the file."""
     labels: Array
-    """Both `(pictures,)`."""
+    """`(pictures,)`."""
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -150,7 +151,7 @@ class Run:
     def save_best(self, network: MilNetwork, epoch: Epoch) -> None:
         weights = {name: value.contiguous() for name, value in network.state_dict().items()}
         with self._replacing(BEST) as path:
-            save_file(weights, path, {"epoch": epoch.model_dump_json()})
+            path.write_bytes(save(weights, {"epoch": epoch.model_dump_json()}))
 
     def load_best(self) -> tuple[MilNetwork, Epoch]:
         path = self.folder / BEST
@@ -204,4 +205,5 @@ def _reading(path: Path) -> Iterator[None]:
         SafetensorError,
         pickle.UnpicklingError,
     ) as error:
-        raise InputError(f"{path} is damaged: {str(error).partition(chr(10))[0]}") from error
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is damaged: {cause}") from error

@@ -1,6 +1,7 @@
 """From labelled images to a finished run."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
@@ -44,11 +45,13 @@ def train(data: Path, out: Path, *, resume: bool = False, **settings: Any) -> Ru
 
     torch.manual_seed(run.plan.seed)
     network = MilNetwork(run.plan.options)
-    if run.plan.pretrained != RANDOM:
-        if not (out / files.LAST).exists():
-            load_pretrained(network, run.plan.pretrained)
-        if RECIPES[run.plan.recipe].keep_first_stage:
-            freeze_first_stage(network)
+    recipe = RECIPES[run.plan.recipe]
+    if run.plan.pretrained == RANDOM:
+        recipe = recipe.for_random_weights()
+    elif not (out / files.LAST).exists():
+        load_pretrained(network, run.plan.pretrained)
+    if recipe.keep_first_stage:
+        freeze_first_stage(network)
 
     accelerator.wait_for_everyone()  # each has now seen the folder as it was
     if accelerator.is_main_process:
@@ -57,9 +60,9 @@ def train(data: Path, out: Path, *, resume: bool = False, **settings: Any) -> Ru
         else:
             prepare(run, examples)
     accelerator.wait_for_everyone()
-    Loop(run, network, accelerator).finish()
+    Loop(run, network, recipe, accelerator).finish()
     if accelerator.is_main_process:
-        console.print(f"Finished. Next: tilegate export {out} --out BUNDLE")
+        console.print(f"Finished. Next: tilegate export {shlex.quote(str(out))} --out BUNDLE")
     accelerator.end_training()
     return run
 
