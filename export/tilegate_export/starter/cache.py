@@ -13,8 +13,8 @@ from tilegate.progress import console
 HERE = Path(__file__).parent
 PROMPTS, HEAD, INTENT = HERE / "prompts.toml", HERE / "head.npz", HERE / "intent.npz"
 NO_CATS = HERE.parent / "no_cats.toml"
-# The code that decides what an export holds, so that an upgrade makes the bundle again.
-_RECIPE = [HERE.parent / f"{name}.py" for name in ("graphs", "int8_dynamic", "prompts")]
+_RECIPE = b"1"
+"""Raise this when an export of the same files comes out differently, to have it made again."""
 
 
 def cached_starter() -> Path:
@@ -38,7 +38,7 @@ def cached_no_cats() -> Path:
 
 
 def _cached(name: str, sources: list[Path], export: Callable[[Path], None]) -> Path:
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in (*sources, *_RECIPE)))
+    digest = hashlib.sha256(_RECIPE + b"".join(file.read_bytes() for file in sources))
     folder = cache_folder() / f"{name}-{digest.hexdigest()[:12]}"
     if not (folder / MANIFEST).exists():
         with FileLock(folder.with_suffix(".lock")):
