@@ -1,47 +1,91 @@
-"""INT8 backbones for the `cpu` target.
+"""An INT8 backbone for a convolutional network, fitted to calibration pictures."""
 
-Weights keep to 7 bits. Without VNNI, a processor adds pairs of 8-bit products in 16 bits, which
-saturates with full-range weights, and a bundle must be right on every processor.
-"""
-
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from onnxruntime import quantization
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tilegate.contract import TILES, Array
+from tilegate_export.graph_editing import GraphEditor, attributes
+from tilegate_export.int8_weights import input_moments, round_weights
+
+_PATCHES = 128
+"""How many places of each picture a convolution's input is sampled at."""
+_KEPT_WHOLE = 0.9
+"""The share of pictures whose extreme activations are not clipped."""
 
 
 def quantise_static(source: Path, out: Path, calibration: Array) -> None:
-    """For convolutions: ranges come from uint8 `(pictures, tiles, side, side, 3)`."""
-    with _quietly():
-        quantization.quantize_static(
-            source,
-            out,
-            _Pictures(calibration),
-            op_types_to_quantize=["Conv"],
-            per_channel=True,
-            reduce_range=True,
-            activation_type=quantization.QuantType.QUInt8,
-            extra_options={"OpTypesToExcludeOutputQuantization": ["Conv"], "QuantizeBias": False},
-        )
+    """`calibration` is uint8 `(pictures, tiles, side, side, 3)`."""
+    model = onnx.load(source)
+    editor = GraphEditor(model)
+    convolutions = {n.output[0]: n for n in model.graph.node if n.op_type == "Conv"}
+    extremes: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    moments: dict[str, Array] = {}
+    random = np.random.default_rng(0)
+    inputs = sorted({node.input[0] for node in convolutions.values()})
+    for tensors in _activations(model, inputs, calibration):
+        for name, tensor in tensors.items():
+            extremes[name].append((min(tensor.min(), 0), max(tensor.max(), 0)))
+        for name, node in convolutions.items():
+            if attributes(node).get("group", 1) == 1:
+                kernel = editor.constants[node.input[1]].dims[2:]
+                patches = _patches(tensors[node.input[0]], node, kernel, random)
+                moments[name] = moments.get(name, 0) + input_moments(patches)
+
+    for node in model.graph.node:
+        name = node.output[0]
+        if name in convolutions:
+            weights = editor.value(node.input[1])
+            rounded, steps = round_weights(weights.reshape(len(weights), -1), moments.get(name))
+            stored = editor.constant(rounded.reshape(weights.shape)), editor.constant(steps)
+            node.input[1] = editor.apply("DequantizeLinear", *stored, axis=0)
+        editor.keep(node)
+        if name in extremes:
+            # Every reader gets the rounded tensor, a residual sum too, so that it is stored once.
+            node.output[0] = f"{name}/float"
+            grid = [editor.constant(value) for value in _grid(np.array(extremes[name]))]
+            rounded_name = editor.apply("QuantizeLinear", node.output[0], *grid)
+            editor.apply("DequantizeLinear", rounded_name, *grid, output=name)
+    onnx.save(editor.model(), out)
 
 
-class _Pictures(quantization.CalibrationDataReader):
-    def __init__(self, pictures: Array) -> None:
-        self._batches = ({TILES.name: tiles[None]} for tiles in pictures)
+def _activations(
+    model: onnx.ModelProto, names: Sequence[str], pictures: Array
+) -> Iterator[Mapping[str, Array]]:
+    probe = onnx.ModelProto()
+    probe.CopyFrom(model)
+    probe.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(probe.SerializeToString(), options)
+    for tiles in pictures:
+        yield dict(zip(names, session.run(names, {TILES.name: tiles[None]}), strict=True))
 
-    def get_next(self) -> dict[str, Array] | None:
-        return next(self._batches, None)
+
+def _patches(
+    maps: Array, node: onnx.NodeProto, kernel: Sequence[int], random: np.random.Generator
+) -> Array:
+    """What a convolution sees at some places of `(tiles, channels, height, width)` maps.
+
+    The result is `(places, channels * kernel height * kernel width)`.
+    """
+    top, left, bottom, right = attributes(node).get("pads", [0] * 4)
+    down, across = attributes(node).get("strides", [1, 1])
+    padded = np.pad(maps, ((0, 0), (0, 0), (top, bottom), (left, right)))
+    windows = sliding_window_view(padded, tuple(kernel), axis=(2, 3))[:, :, ::down, ::across]
+    places = (len(windows), *windows.shape[2:4])
+    tile, row, column = np.unravel_index(random.permutation(np.prod(places))[:_PATCHES], places)
+    patches: Array = windows[tile, :, row, column].reshape(len(tile), -1)
+    return patches
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The quantiser advises, on the root logger, a preparation that onnxsim has already done."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
+def _grid(extremes: Array) -> tuple[np.float32, np.uint8]:
+    """The step and the zero point for a tensor with these `(pictures, 2)` lows and highs."""
+    low = np.quantile(extremes[:, 0], 1 - _KEPT_WHOLE)
+    step = max(np.quantile(extremes[:, 1], _KEPT_WHOLE) - low, 1e-6) / 255
+    return np.float32(step), np.uint8(round(-low / step))
