@@ -20,7 +20,7 @@ from tilegate.imaging import read_views
 from tilegate.networks import Network
 from tilegate.policy import Policy
 from tilegate.progress import console, phase
-from tilegate.runtimes.cpu import REDUCED_PRECISION_LIMIT, load_int8_backbone
+from tilegate.runtimes.cpu import REDUCED_PRECISION_LIMIT, cores, load_int8_backbone
 from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 from tilegate.runtimes.parity import reference_deviation
 from tilegate_export.graphs import export_graph
@@ -125,7 +125,7 @@ def _with_int8(
             quantise_static(draft.graph(BACKBONE), graph, calibration)
         kind = "dynamic" if calibration is None else "static"
         manifest = draft.manifest.model_copy(update={"int8": kind})
-        int8 = load_int8_backbone(Bundle(draft.folder, manifest))
+        int8 = load_int8_backbone(Bundle(draft.folder, manifest), cores())
         deviation = reference_deviation(draft, int8, pooling)
     accurate = (
         accept(backbone, int8, pooling) if accept else deviation.within(REDUCED_PRECISION_LIMIT)

@@ -43,16 +43,16 @@ def load_cpu_engine(step: Step, bundle: Bundle, threads: int | None = None) -> E
     raise ModelError(f"no runtime reproduces the reference outputs of {bundle.folder}")
 
 
-def load_int8_backbone(bundle: Bundle, threads: int = 0) -> Engine:
+def load_int8_backbone(bundle: Bundle, threads: int) -> Engine:
     """The bundle's INT8 backbone on the runtime that suits it, unchecked."""
     graph = bundle.folder / INT8_BACKBONE
     if bundle.manifest.int8 == "dynamic":
         from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 
         return OnnxRuntimeEngine(BACKBONE, graph, "INT8", threads)
-    from tilegate.runtimes.open_vino import OpenVinoEngine
+    from tilegate.runtimes.open_vino import OpenVinoBackbone
 
-    return OpenVinoEngine(BACKBONE, graph, "INT8", threads)
+    return OpenVinoBackbone(graph, "INT8", threads)
 
 
 def _backbones(bundle: Bundle, threads: int) -> Iterator[tuple[Engine, Deviation]]:
@@ -61,8 +61,8 @@ def _backbones(bundle: Bundle, threads: int) -> Iterator[tuple[Engine, Deviation
     if accepted := bundle.manifest.int8_deviation:
         # Export judged this much error acceptable. Much more means that this processor differs.
         yield load_int8_backbone(bundle, threads), accepted.widened(1.5, floor=limit)
-    from tilegate.runtimes.open_vino import OpenVinoEngine, has_bf16
+    from tilegate.runtimes.open_vino import OpenVinoBackbone, has_bf16
 
     if has_bf16() and not bundle.manifest.fp32_only:
-        yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "bf16", threads), limit
-    yield OpenVinoEngine(BACKBONE, bundle.graph(BACKBONE), "FP32", threads), limit
+        yield OpenVinoBackbone(bundle.graph(BACKBONE), "bf16", threads), limit
+    yield OpenVinoBackbone(bundle.graph(BACKBONE), "FP32", threads), limit

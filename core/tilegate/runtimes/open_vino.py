@@ -1,10 +1,14 @@
 """OpenVINO on the CPU: the runtime for static INT8, bf16 and FP32."""
 
+import os
 import sys
+from math import gcd
 from pathlib import Path
 from typing import Literal
 
-from tilegate.contract import Step, Tensors
+import numpy as np
+
+from tilegate.contract import BACKBONE, INSTANCES, TILES, Tensors
 from tilegate.runtimes.engine import view_by_view
 
 # Importing OpenVINO imports its model converter, which sends a usage event to Intel at once.
@@ -13,32 +17,50 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 
 Precision = Literal["INT8", "bf16", "FP32"]
+_MOST_SHARES = 4  # each share reads all the weights
 
 
 def has_bf16() -> bool:
     return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-class OpenVinoEngine:
-    """Compiled for one view: static shapes are faster, and a CPU gains little from batches."""
+class OpenVinoBackbone:
+    """Compiled for one view: static shapes are faster, and a CPU gains little from batches.
 
-    def __init__(self, step: Step, graph: Path, precision: Precision, threads: int = 0) -> None:
+    A view's tiles are independent, so groups of cores each take a share of them through the whole
+    network. That is faster than all cores sharing each layer and waiting for each other after it.
+    """
+
+    def __init__(self, graph: Path, precision: Precision, threads: int) -> None:
         self.description = f"OpenVINO {precision}"
-        self._step = step
         core = openvino.Core()
         model = core.read_model(graph)
-        model.reshape([1, *list(model.input().partial_shape)[1:]])
+        _, tiles, *tile_shape = model.input().partial_shape
+        shares = gcd(threads, tiles.get_length(), _MOST_SHARES)
+        share = tiles.get_length() // shares
+        if shares > 1:  # the graph ends by reshaping to `(views, tiles, width)`
+            reshape = model.get_result().input_value(0).get_node()
+            shape = openvino.opset13.constant(np.array([1, share, -1]))
+            reshape.input(1).replace_source_output(shape.output(0))
+        model.reshape([1, share, *tile_shape])
         options = {
-            "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
             "INFERENCE_NUM_THREADS": threads,
-            "ENABLE_CPU_PINNING": False,
+            "NUM_STREAMS": shares,
+            # Engines that each have only some of the cores would all choose the same ones.
+            "ENABLE_CPU_PINNING": threads == len(os.sched_getaffinity(0)),
         }
-        self._request = core.compile_model(model, "CPU", options).create_infer_request()
+        compiled = core.compile_model(model, "CPU", options)
+        self._requests = [compiled.create_infer_request() for _ in range(shares)]
 
     def __call__(self, tensors: Tensors) -> Tensors:
-        return view_by_view(self._step, self._run_view, tensors)
+        return view_by_view(BACKBONE, self._run_view, tensors)
 
     def _run_view(self, tensors: Tensors) -> Tensors:
-        results = self._request.infer(dict(tensors), share_inputs=True)
-        return {tensor.name: results[tensor.name] for tensor in self._step.outputs}
+        shares = np.split(tensors[TILES.name], len(self._requests), axis=1)
+        for request, share in zip(self._requests, shares, strict=True):
+            request.start_async(share, share_inputs=True)
+        for request in self._requests:
+            request.wait()
+        outputs = [request.get_output_tensor().data for request in self._requests]
+        return {INSTANCES.name: np.concatenate(outputs, axis=1)}
