@@ -77,7 +77,7 @@ def _patches(
     top, left, bottom, right = attributes(node).get("pads", [0] * 4)
     down, across = attributes(node).get("strides", [1, 1])
     padded = np.pad(maps, ((0, 0), (0, 0), (top, bottom), (left, right)))
-    windows = sliding_window_view(padded, tuple(kernel), axis=(2, 3))[:, :, ::down, ::across]
+    windows = sliding_window_view(padded, (1, 1, *kernel))[:, :, ::down, ::across]
     places = (len(windows), *windows.shape[2:4])
     tile, row, column = np.unravel_index(random.permutation(np.prod(places))[:_PATCHES], places)
     patches: Array = windows[tile, :, row, column].reshape(len(tile), -1)
