@@ -32,7 +32,7 @@ class Loop:
     ) -> None:
         self.run = run
         self.accelerator = accelerator
-        self.network = network.to(accelerator.device, memory_format=torch.channels_last)
+        self.network = network.to(accelerator.device).to(memory_format=torch.channels_last)
         self.schedule = recipe.schedule(network, run.plan.epochs)
         resumed = (run.folder / files.LAST).exists()
         self.history = run.load_last(network, self.schedule.optimiser) if resumed else []
