@@ -36,12 +36,14 @@ class OpenVinoBackbone:
         core = openvino.Core()
         model = core.read_model(graph)
         _, tiles, *tile_shape = model.input().partial_shape
-        shares = gcd(threads, tiles.get_length(), _MOST_SHARES)
+        last = model.get_result().input_value(0).get_node()
+        # SE-ResNet-MIL's graph puts the tiles together in its last node: `(views, tiles, width)`.
+        is_separable = last.get_type_name() == "Reshape"
+        shares = gcd(threads, tiles.get_length(), _MOST_SHARES) if is_separable else 1
         share = tiles.get_length() // shares
-        if shares > 1:  # the graph ends by reshaping to `(views, tiles, width)`
-            reshape = model.get_result().input_value(0).get_node()
+        if shares > 1:
             shape = openvino.opset13.constant(np.array([1, share, -1]))
-            reshape.input(1).replace_source_output(shape.output(0))
+            last.input(1).replace_source_output(shape.output(0))
         model.reshape([1, share, *tile_shape])
         options = {
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
