@@ -58,13 +58,13 @@ def test_a_run_learns_and_exports_without_its_images(tmp_path, small, capsys):
     images, folder, bundle = tmp_path / "images", tmp_path / "run", tmp_path / "bundle"
     squares(images, 10, seed=0)
     (images / "cat" / "broken.jpg").write_bytes(b"not a picture")
-    assert tilegate("train", images, "--out", folder, *small, "--epochs=6", "--batch-size=4") == 0
+    assert tilegate("train", images, "--out", folder, *small, "--epochs=14", "--batch-size=4") == 0
     assert "broken.jpg" in capsys.readouterr().err
     assert [row.cells["path"] for row in read_sheet(folder / "skipped.csv")] == [
         str(images / "cat" / "broken.jpg")
     ]
     logs = EventAccumulator(str(folder / "tensorboard")).Reload()
-    assert len(logs.Scalars("validation/accuracy")) == 6
+    assert len(logs.Scalars("validation/accuracy")) == 14
 
     shutil.rmtree(images)
     assert tilegate("export", folder, "--out", bundle, "--precision", "int8") == 0
