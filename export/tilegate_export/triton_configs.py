@@ -48,12 +48,10 @@ def step_config(step: Step, sizes: Mapping[str, int], deployment: Deployment) ->
         _run_in_python(config, step, deployment)
     if step.is_engine:
         # No queue delay: a lone request starts at once, and batches form while the engine is busy.
+        # No preferred size: a request with more views than that stalls Triton 2.51's batcher.
         config.dynamic_batching.SetInParent()
         _warm_up(config, "one view", 1)
-        if deployment.target is Target.CPU:
-            # Views take turns on a CPU, so a long batch would only keep its first caller waiting.
-            config.dynamic_batching.preferred_batch_size.append(1)
-        else:
+        if deployment.target is not Target.CPU:
             _warm_up(config, "a full batch", MAX_BATCH)
     if step in (PREPROCESS, BACKBONE):  # the steps at which requests pile up
         config.dynamic_batching.default_queue_policy.max_queue_size = deployment.queue

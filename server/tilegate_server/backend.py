@@ -48,7 +48,7 @@ class TritonPythonModel:
         if self._step is contract.PREPROCESS:
             # Requests that are under way come first. Under overload the backlog then forms ahead
             # of decoding, where refusing a request wastes nothing.
-            os.nice(10)
+            os.nice(19)
         if self._step is contract.BACKBONE:
             log.info("The backbone runs on %s", getattr(self._stage, "description", ""))
 
