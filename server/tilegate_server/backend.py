@@ -1,5 +1,6 @@
 """Any of the five stages as a model of Triton's Python backend."""
 
+import ctypes
 import json
 import logging
 import os
@@ -23,6 +24,7 @@ from tilegate_server import LOG_MARK, metrics
 
 log = logging.getLogger(__name__)
 _HUNG_AFTER_S = 120
+_LARGE_PICTURE_S = 0.01  # of processor time
 
 
 class TritonPythonModel:
@@ -58,6 +60,7 @@ class TritonPythonModel:
         # would not notice one hung instance among several.
         signal.alarm(_HUNG_AFTER_S)
         counted = sum(request.request_id() != contract.PROBE_ID for request in requests)
+        spent = time.process_time()
         try:
             started = time.perf_counter()
             results = self._run([self._inputs(request) for request in requests])
@@ -76,6 +79,8 @@ class TritonPythonModel:
             return [triton.InferenceResponse(error=failure) for _ in requests]
         finally:
             signal.alarm(0)
+            if self._step is contract.PREPROCESS and time.process_time() > spent + _LARGE_PICTURE_S:
+                ctypes.CDLL(None).malloc_trim(0)  # or the heap stays at the largest picture's size
 
     def _inputs(self, request: Any) -> Tensors:
         return {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
@@ -100,7 +105,7 @@ class TritonPythonModel:
 
     def _public(self, cause: Exception) -> TilegateError:
         if isinstance(cause, TilegateError):
-            return cause
+            return cause.detached()
         # Only the type: an unforeseen message might quote the caller's data.
         error = TilegateError(f"the {self._step.name} step failed with {type(cause).__name__}")
         log.error("%s", error)
