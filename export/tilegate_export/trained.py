@@ -1,25 +1,19 @@
 """A training run's best weights as a bundle."""
 
-import random
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from tilegate.bundle import Bundle
 from tilegate.contract import LOGITS, TILES, Array, Stage
-from tilegate.errors import InputError, TilegateError
-from tilegate.geometry import Geometry
 from tilegate.networks.mil import VGG_DEPTH
 from tilegate.progress import console
+from tilegate_export.calibration import CALIBRATION_PICTURES, tiles_in
 from tilegate_export.precision import Precision
 from tilegate_export.writer import export_network
 from tilegate_training.batches import balanced_order
-from tilegate_training.prepare import read_pictures
 from tilegate_training.run import Part, Run
-
-CALIBRATION_PICTURES = 128
 
 
 def export_run(run: Path, out: Path, calibration: Path | None, precision: Precision) -> Bundle:
@@ -28,7 +22,7 @@ def export_run(run: Path, out: Path, calibration: Path | None, precision: Precis
     network, epoch = source.load_best()
     tiles = None
     if calibration:
-        tiles = _tiles_in(calibration, plan.geometry)
+        tiles = tiles_in(calibration, plan.geometry)
     elif precision is not Precision.FLOAT:
         tiles = _tiles_of(source.part(validation=False))
     backbone = "vgg" if plan.depth == VGG_DEPTH else "resnet"
@@ -73,14 +67,3 @@ def _tiles_of(training: Part) -> Array:
     count = min(CALIBRATION_PICTURES, len(training))
     order = balanced_order(training.labels, count, np.random.default_rng(0))
     return np.concatenate([training.tiles(index) for index in order])
-
-
-def _tiles_in(folder: Path, geometry: Geometry) -> Array:
-    """uint8 `(pictures, tiles, side, side, 3)`, of a sample of the folder's images."""
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
-    random.Random(0).shuffle(paths)
-    readable = (p for p in read_pictures(paths, geometry) if not isinstance(p, TilegateError))
-    pictures = list(islice(readable, CALIBRATION_PICTURES))
-    if not pictures:
-        raise InputError(f"{folder} is no folder with readable images to calibrate on")
-    return geometry.split(np.stack(pictures))
