@@ -10,6 +10,7 @@ import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tilegate.contract import TILES, Array
+from tilegate_export.cheaper_graph import cheaper_graph
 from tilegate_export.graph_editing import GraphEditor, attributes
 from tilegate_export.int8_weights import input_moments, round_weights
 
@@ -21,27 +22,29 @@ _KEPT_WHOLE = 0.9
 
 def quantise_static(source: Path, out: Path, calibration: Array) -> None:
     """`calibration` is uint8 `(pictures, tiles, side, side, 3)`."""
-    model = onnx.load(source)
+    model = cheaper_graph(onnx.load(source))
     editor = GraphEditor(model)
     convolutions = {n.output[0]: n for n in model.graph.node if n.op_type == "Conv"}
     extremes: dict[str, list[tuple[float, float]]] = defaultdict(list)
     moments: dict[str, Array] = {}
     random = np.random.default_rng(0)
-    inputs = sorted({node.input[0] for node in convolutions.values()})
+    # Pooling is faster on rounded maps, and a maximum comes out the same.
+    inputs = sorted({n.input[0] for n in model.graph.node if n.op_type in ("Conv", "MaxPool")})
     for tensors in _activations(model, inputs, calibration):
         for name, tensor in tensors.items():
             extremes[name].append((min(tensor.min(), 0), max(tensor.max(), 0)))
         for name, node in convolutions.items():
-            if attributes(node).get("group", 1) == 1:
-                kernel = editor.constants[node.input[1]].dims[2:]
+            _, channels, *kernel = editor.constants[node.input[1]].dims
+            if channels > 1:
                 patches = _patches(tensors[node.input[0]], node, kernel, random)
-                moments[name] = moments.get(name, 0) + input_moments(patches)
+                groups = np.hsplit(patches, attributes(node).get("group", 1))
+                moments[name] = moments.get(name, 0) + np.stack(list(map(input_moments, groups)))
 
     for node in model.graph.node:
         name = node.output[0]
         if name in convolutions:
             weights = editor.value(node.input[1])
-            rounded, steps = round_weights(weights.reshape(len(weights), -1), moments.get(name))
+            rounded, steps = _round_groups(weights.reshape(len(weights), -1), moments.get(name))
             stored = editor.constant(rounded.reshape(weights.shape)), editor.constant(steps)
             node.input[1] = editor.apply("DequantizeLinear", *stored, axis=0)
         editor.keep(node)
@@ -52,6 +55,14 @@ def quantise_static(source: Path, out: Path, calibration: Array) -> None:
             rounded_name = editor.apply("QuantizeLinear", node.output[0], *grid)
             editor.apply("DequantizeLinear", rounded_name, *grid, output=name)
     onnx.save(editor.model(), out)
+
+
+def _round_groups(weights: Array, moments: Array | None) -> tuple[Array, Array]:
+    """`round_weights`, where each group of outputs has inputs, and so `moments`, of its own."""
+    if moments is None:
+        return round_weights(weights)
+    rounded, steps = zip(*map(round_weights, np.split(weights, len(moments)), moments), strict=True)
+    return np.concatenate(rounded), np.concatenate(steps)
 
 
 def _activations(

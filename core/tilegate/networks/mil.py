@@ -57,7 +57,7 @@ class TileBackbone(nn.Module):
 
     def forward(self, tiles: Tensor) -> Tensor:
         maps: Tensor = self.layers(self.normalise(tiles))
-        return maps.mean((2, 3)).reshape(-1, tiles.shape[1], self.width)
+        return maps.mean((2, 3), keepdim=True).reshape(-1, tiles.shape[1], self.width)
 
 
 def _resnet(options: MilOptions) -> tuple[nn.Sequential, int]:
