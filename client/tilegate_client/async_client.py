@@ -4,26 +4,25 @@ import asyncio
 from collections.abc import Iterable
 from typing import Self
 
-from tritonclient.grpc.aio import InferenceServerClient
-from tritonclient.utils import InferenceServerException
+import grpc
 
 from tilegate.classifier import Outcome, Source
 from tilegate.errors import TilegateError
 from tilegate.verdict import Verdict
-from tilegate_client.call import Call, read_verdict
+from tilegate_client.call import Call, image_request, probe_request, read_verdict
 from tilegate_client.connections import Connections
 
 
 class AsyncClient(Connections):
     """`Client` for asyncio. Make it inside the event loop that will use it."""
 
-    _connect = InferenceServerClient
+    _grpc = grpc.aio
 
     async def classify(self, data: Source, timeout_s: float | None = None) -> Verdict:
-        return await self._complete(self._call(data, timeout_s))
+        return await self._complete(self._call(image_request(data), timeout_s))
 
     async def probe(self, timeout_s: float | None = None) -> Verdict:
-        return await self._complete(self._probe_call(timeout_s))
+        return await self._complete(self._call(probe_request(), timeout_s))
 
     async def classify_many(self, images: Iterable[Source]) -> list[Outcome]:
         """One outcome for each image, in order. A bad image's error takes its place."""
@@ -43,13 +42,15 @@ class AsyncClient(Connections):
     async def _complete(self, call: Call) -> Verdict:
         while True:
             try:
-                return read_verdict(await self._servers[call.address].infer(**call.arguments()))
-            except InferenceServerException as failure:
+                return read_verdict(
+                    await self._infer[call.address](call.request, timeout=call.seconds_left)
+                )
+            except grpc.RpcError as failure:
                 await asyncio.sleep(call.pause_after(failure))
 
     async def close(self) -> None:
-        for server in self._servers.values():
-            await server.close()
+        for channel in self._channels.values():
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -5,18 +5,25 @@ import random
 import time
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
+import grpc
 from PIL import Image
-from tritonclient.grpc import InferInput, InferRequestedOutput, InferResult
-from tritonclient.utils import InferenceServerException
+from tritonclient.grpc.service_pb2 import ModelInferRequest, ModelInferResponse
 
-from tilegate.contract import ENSEMBLE, IMAGE, VERDICT, strings
+from tilegate.classifier import Source, read_source
+from tilegate.contract import ENSEMBLE, IMAGE, PROBE_ID, VERDICT
 from tilegate.errors import DeadlineError, OverloadedError, TilegateError, UnavailableError
 from tilegate.verdict import Verdict
 
 DEFAULT_TIMEOUT_S = 30.0
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.01, 0.5
+_LENGTH_BYTES = 4  # before each string of a BYTES tensor
+# Triton's messages are used as they are: tritonclient's wrappers cost a quarter of a millisecond.
+_BLANK_REQUEST = ModelInferRequest(
+    model_name=ENSEMBLE,
+    inputs=[{"name": IMAGE.name, "datatype": IMAGE.dtype, "shape": IMAGE.shape}],
+    outputs=[{"name": VERDICT.name}],
+).SerializeToString()
 
 
 @cache
@@ -27,17 +34,30 @@ def probe_image() -> bytes:
     return file.getvalue()
 
 
-def read_verdict(result: InferResult) -> Verdict:
-    return Verdict.from_json(result.as_numpy(VERDICT.name)[0])
+def probe_request(model: str = ENSEMBLE) -> ModelInferRequest:
+    request = image_request(probe_image())
+    request.model_name, request.id = model, PROBE_ID
+    return request
 
 
-def typed_error(error: InferenceServerException, address: str) -> TilegateError:
-    text = " ".join(str(error.message()).split())
+def image_request(source: Source) -> ModelInferRequest:
+    data = read_source(source)
+    request = ModelInferRequest.FromString(_BLANK_REQUEST)
+    request.raw_input_contents.append(len(data).to_bytes(_LENGTH_BYTES, "little") + data)
+    return request
+
+
+def read_verdict(response: ModelInferResponse) -> Verdict:
+    return Verdict.from_json(response.raw_output_contents[0][_LENGTH_BYTES:].decode())
+
+
+def typed_error(message: str | None, address: str, *, timed_out: bool = False) -> TilegateError:
+    text = " ".join(str(message).split())
     if ours := TilegateError.from_wire(text):
         return ours
     if "Exceeds maximum queue size" in text:
         return OverloadedError(f"the server at {address} has a full queue")
-    if error.status() == "StatusCode.DEADLINE_EXCEEDED":
+    if timed_out:
         return DeadlineError(f"the server at {address} did not answer in time")
     if "failed to connect" in text and "Socket closed" in text:
         text += " (does it want TLS, or a client certificate?)"
@@ -53,20 +73,17 @@ class Call:
 
     def __init__(
         self,
-        data: bytes,
+        request: ModelInferRequest,
         addresses: Sequence[str],
         turn: int,
         timeout_s: float,
         retry_overload: bool,
-        request_id: str = "",
     ) -> None:
-        self._image = InferInput(IMAGE.name, list(IMAGE.shape), IMAGE.dtype)
-        self._image.set_data_from_numpy(strings(bytes(data)))
+        self.request = request
         self._addresses = list(addresses)
         self._turn = turn
         self._deadline = time.monotonic() + timeout_s
         self._retry_overload = retry_overload
-        self._request_id = request_id
         self._pause_s = _FIRST_PAUSE_S
 
     @property
@@ -74,25 +91,20 @@ class Call:
         """Where the next attempt goes."""
         return self._addresses[self._turn % len(self._addresses)]
 
-    def arguments(self) -> dict[str, Any]:
-        """For `infer`."""
-        return {
-            "model_name": ENSEMBLE,
-            "inputs": [self._image],
-            "outputs": [InferRequestedOutput(VERDICT.name)],
-            "request_id": self._request_id,
-            "client_timeout": self._deadline - time.monotonic(),
-        }
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
 
-    def pause_after(self, failure: InferenceServerException) -> float:
+    def pause_after(self, failure: grpc.RpcError) -> float:
         """The seconds to wait before the next attempt. Raises when there is to be none."""
-        error = typed_error(failure, self.address)
+        timed_out = failure.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+        error = typed_error(failure.details(), self.address, timed_out=timed_out)
         if isinstance(error, UnavailableError) and len(self._addresses) > 1:
             self._addresses.remove(self.address)
             return 0.0
         pause_s = self._pause_s * random.uniform(0.5, 1.5)
         # Leave the last attempt time to be refused, so that the error names the overload.
-        in_time = time.monotonic() + pause_s + self._pause_s < self._deadline
+        in_time = pause_s + self._pause_s < self.seconds_left
         if isinstance(error, OverloadedError) and self._retry_overload and in_time:
             self._turn += 1
             self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S)

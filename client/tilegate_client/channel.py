@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import grpc
@@ -61,8 +62,19 @@ def parse_addresses(url: str | Sequence[str]) -> list[str]:
     return addresses
 
 
+def open_channel(library: ModuleType, address: str, tls: Tls | None) -> Any:
+    """`library` is `grpc` or `grpc.aio`."""
+    if tls:
+        return library.secure_channel(address, tls.credentials(), _channel_options(tls))
+    return library.insecure_channel(address, _channel_options(tls))
+
+
 def connection_options(tls: Tls | None) -> dict[str, Any]:
-    """Keyword arguments for either of tritonclient's gRPC clients."""
+    """Keyword arguments for tritonclient's gRPC client."""
+    return {"creds": tls and tls.credentials(), "channel_args": _channel_options(tls)}
+
+
+def _channel_options(tls: Tls | None) -> list[tuple[str, int | str]]:
     options: dict[str, int | str] = {
         "grpc.max_send_message_length": MAX_IMAGE_BYTES + 2**16,
         # gRPC would wait up to two minutes before it noticed that a server is back.
@@ -75,4 +87,4 @@ def connection_options(tls: Tls | None) -> dict[str, Any]:
     }
     if tls and tls.server_name:
         options["grpc.ssl_target_name_override"] = tls.server_name
-    return {"creds": tls and tls.credentials(), "channel_args": list(options.items())}
+    return list(options.items())

@@ -1,18 +1,19 @@
 """What the blocking and the asyncio client share: their settings and their servers."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from types import ModuleType
 
-from tilegate.classifier import Source, read_source
-from tilegate.contract import PROBE_ID
-from tilegate_client.call import DEFAULT_TIMEOUT_S, Call, probe_image
-from tilegate_client.channel import Tls, connection_options, parse_addresses
+from tritonclient.grpc.service_pb2 import ModelInferRequest
+from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
+
+from tilegate_client.call import DEFAULT_TIMEOUT_S, Call
+from tilegate_client.channel import Tls, open_channel, parse_addresses
 
 
 class Connections:
-    _connect: Callable[..., Any]
-    """One of tritonclient's two `InferenceServerClient` classes."""
+    _grpc: ModuleType
+    """`grpc` or `grpc.aio`."""
 
     def __init__(
         self,
@@ -28,19 +29,18 @@ class Connections:
         self.concurrency = concurrency
         self._retry_overload = retry_overload
         self._addresses = parse_addresses(url)
-        options = connection_options(tls)
-        self._servers = {address: self._connect(address, **options) for address in self._addresses}
+        self._channels = {at: open_channel(self._grpc, at, tls) for at in self._addresses}
+        self._infer = {
+            address: GRPCInferenceServiceStub(channel).ModelInfer
+            for address, channel in self._channels.items()
+        }
         self._turns = itertools.count()
 
-    def _call(self, data: Source, timeout_s: float | None, request_id: str = "") -> Call:
+    def _call(self, request: ModelInferRequest, timeout_s: float | None) -> Call:
         return Call(
-            read_source(data),
+            request,
             self._addresses,
             next(self._turns),
             self.timeout_s if timeout_s is None else timeout_s,
             self._retry_overload,
-            request_id,
         )
-
-    def _probe_call(self, timeout_s: float | None) -> Call:
-        return self._call(probe_image(), timeout_s, PROBE_ID)

@@ -17,9 +17,11 @@ import psutil
 from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
-from tilegate.contract import ENSEMBLE, PROBE_ID
+from tilegate.contract import ENSEMBLE
 from tilegate.errors import SetupError, TilegateError
-from tilegate_client.call import Call, probe_image, typed_error
+from tilegate.scheduling import never_preempt
+from tilegate_client import Client
+from tilegate_client.call import typed_error
 from tilegate_client.channel import connection_options
 from tilegate_server import LOG_MARK
 from tilegate_server.binary import TritonBinary
@@ -75,6 +77,13 @@ class Triton:
             "OPENBLAS_NUM_THREADS": "1",  # idle BLAS threads spin on the engine's cores
         }
         prctl = ctypes.CDLL(None).prctl
+
+        def prepare() -> None:
+            prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+            # A step wakes the batcher of its bounded queue just before it counts as free. If the
+            # batcher takes its core, it finds the step busy and sleeps for half a second.
+            never_preempt()
+
         self._process = subprocess.Popen(
             command,
             env=environment,
@@ -84,11 +93,12 @@ class Triton:
             errors="replace",
             # A group of its own keeps Ctrl-C from the steps, so that they finish their requests.
             start_new_session=True,
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+            preexec_fn=prepare,
         )
         self._reader = threading.Thread(target=self._read_log, args=[self._process.stdout])
         self._reader.start()
         self._client = InferenceServerClient(self._address, **connection_options(tls))
+        self._prober = Client(self._address, tls=tls)
 
     def wait_ready(self, cancelled: threading.Event) -> bool:
         """True once it has judged a picture, and False if `cancelled` was set first."""
@@ -114,13 +124,7 @@ class Triton:
         return False
 
     def probe(self, model: str = ENSEMBLE) -> None:
-        call = Call(probe_image(), [self._address], 0, _CALL_S, True, PROBE_ID)
-        while True:
-            try:
-                self._client.infer(**call.arguments() | {"model_name": model})
-                return
-            except InferenceServerException as failure:
-                time.sleep(call.pause_after(failure))
+        self._prober.probe(_CALL_S, model=model)
 
     def verdict_count(self) -> int | None:
         """How many requests the ensemble has answered, or None if Triton does not say."""
@@ -146,7 +150,7 @@ class Triton:
         try:
             self._client.load_model(model, self._admin)
         except InferenceServerException as failure:
-            raise typed_error(failure, self._address) from None
+            raise typed_error(failure.message(), self._address) from None
 
     def unload(self, models: Iterable[str]) -> None:
         """Unload each model in turn, once it has finished the requests that it holds."""
@@ -176,6 +180,7 @@ class Triton:
         self._process.wait()
         self._reader.join(_CALL_S)  # the pipe closes when the last step has gone
         self._client.close()
+        self._prober.close()
         for region in Path("/dev/shm").glob(f"{self._memory_prefix}*"):
             region.unlink(missing_ok=True)
 

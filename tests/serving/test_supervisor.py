@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import signal
@@ -149,6 +150,13 @@ def test_a_full_queue_refuses_at_once_and_the_client_retries_only_that(mil_bundl
             *verdicts, bad = client.classify_many([IMAGE] * 16 + [b"no image"])
         assert {type(verdict) for verdict in verdicts} == {Verdict}
         assert counter(server, f'tilegate_errors_total{{reason="{bad.reason}"}}') == 1
+
+
+def test_no_thread_of_triton_preempts_its_waker(mil_server):
+    """Without this, one of two requests that arrive together often waits for half a second."""
+    tritons = [p for p in psutil.Process().children(recursive=True) if p.name() == "tritonserver"]
+    threads = [thread.id for triton in tritons for thread in triton.threads()]
+    assert set(map(os.sched_getscheduler, threads)) == {os.SCHED_BATCH}
 
 
 def test_what_cannot_be_served_gets_one_line(mil_bundle, tmp_path):

@@ -1,0 +1,10 @@
+"""Asking Linux's scheduler for what suits a pipeline."""
+
+import os
+from contextlib import suppress
+
+
+def never_preempt() -> None:
+    """This thread, and all that it starts, will let the thread that wakes them keep its core."""
+    with suppress(OSError):  # some sandboxes refuse, which costs only time
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
