@@ -4,6 +4,7 @@ Triton's configs, the ONNX graphs, the in-process pipeline and the client all de
 A named dimension is fixed by the bundle (`Manifest.dimensions`), except `views`, which varies.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -47,24 +48,21 @@ class Step:
 
 IMAGE = Tensor("image", "BYTES", (1,))
 TILES = Tensor("tiles", "UINT8", (VIEWS, "tiles", "side", "side", 3))
-VIEW_NAMES = Tensor("view_names", "BYTES", (VIEWS,))
-COVERAGE = Tensor("coverage", "BYTES", (1,))
+SELECTION = Tensor("selection", "UINT8", (-1,))  # packed: the views' names, and their coverage
 INSTANCES = Tensor("instances", "FP32", (VIEWS, "instances", "width"))
 LOGITS = Tensor("logits", "FP32", (VIEWS, "categories"))
 ATTENTION = Tensor("attention", "FP32", (VIEWS, "instances"))
 FEATURES = Tensor("features", "FP32", (VIEWS, "width"))
-INTENTS = Tensor("intents", "BYTES", (VIEWS,))  # an `Intent` as JSON, or null
+INTENTS = Tensor("intents", "UINT8", (-1,))  # packed: for each view an `Intent`, or null
 ACTION = Tensor("action", "BYTES", (1,))
 SCORES = Tensor("scores", "FP32", ("categories",))
 VERDICT = Tensor("verdict", "BYTES", (1,))  # the `Verdict` as JSON
 
-PREPROCESS = Step("preprocess", (IMAGE,), (TILES, VIEW_NAMES, COVERAGE))
+PREPROCESS = Step("preprocess", (IMAGE,), (TILES, SELECTION))
 BACKBONE = Step("backbone", (TILES,), (INSTANCES,), is_engine=True)
 POOLING = Step("attention_pooling", (INSTANCES,), (LOGITS, ATTENTION, FEATURES), is_engine=True)
 INTENT_SVM = Step("intent_svm", (FEATURES,), (INTENTS,))
-THRESHOLD = Step(
-    "threshold", (LOGITS, ATTENTION, INTENTS, VIEW_NAMES, COVERAGE), (ACTION, SCORES, VERDICT)
-)
+THRESHOLD = Step("threshold", (LOGITS, ATTENTION, INTENTS, SELECTION), (ACTION, SCORES, VERDICT))
 STEPS = (PREPROCESS, BACKBONE, POOLING, INTENT_SVM, THRESHOLD)
 ENGINES = (BACKBONE, POOLING)
 
@@ -72,3 +70,12 @@ ENGINES = (BACKBONE, POOLING)
 def strings(*values: bytes) -> Array:
     """A BYTES tensor of shape `(len(values),)`. NumPy's own byte strings drop trailing zeros."""
     return np.array(values, dtype=object)
+
+
+def pack(value: object) -> Array:
+    """As JSON in a UINT8 tensor, which Triton passes between steps faster than a BYTES one."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def unpack(tensor: Array) -> Any:
+    return json.loads(tensor.tobytes().decode())

@@ -16,7 +16,10 @@ class Action(StrEnum):
 
     @property
     def severity(self) -> int:
-        return list(Action).index(self)
+        return _ACTIONS.index(self)
+
+
+_ACTIONS = tuple(Action)
 
 
 @dataclass(frozen=True)

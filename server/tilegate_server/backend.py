@@ -18,7 +18,7 @@ from tilegate.bundle import Bundle
 from tilegate.contract import Tensors
 from tilegate.errors import ImageError, TilegateError
 from tilegate.policy import POLICY_FILE
-from tilegate.stages import load_stage
+from tilegate.stages import Threshold, load_stage
 from tilegate.target import Target
 from tilegate_server import LOG_MARK, metrics
 
@@ -47,6 +47,7 @@ class TritonPythonModel:
         except TilegateError as error:
             raise triton.TritonModelException(error.to_wire()) from None
         self._seconds = metrics.STAGE_SECONDS.labels(self._step.name)
+        self._spent = 0.0
         if self._step is contract.PREPROCESS:
             # Requests that are under way come first. Under overload the backlog then forms ahead
             # of decoding, where refusing a request wastes nothing.
@@ -60,16 +61,12 @@ class TritonPythonModel:
         # would not notice one hung instance among several.
         signal.alarm(_HUNG_AFTER_S)
         counted = sum(request.request_id() != contract.PROBE_ID for request in requests)
-        spent = time.process_time()
+        started = time.perf_counter()
         try:
-            started = time.perf_counter()
-            results = self._run([self._inputs(request) for request in requests])
+            results = self._run([_inputs(request) for request in requests], counted)
             if counted:
-                self._count(results, time.perf_counter() - started)
-            return [
-                triton.InferenceResponse([triton.Tensor(*output) for output in outputs.items()])
-                for outputs in results
-            ]
+                self._seconds.observe(time.perf_counter() - started)
+            return list(map(_response, requests, results))
         except Exception as cause:  # left to Triton, it would send the caller a traceback
             error = self._public(cause)
             metrics.ERRORS.labels(error.reason).inc(counted)
@@ -79,13 +76,21 @@ class TritonPythonModel:
             return [triton.InferenceResponse(error=failure) for _ in requests]
         finally:
             signal.alarm(0)
-            if self._step is contract.PREPROCESS and time.process_time() > spent + _LARGE_PICTURE_S:
-                ctypes.CDLL(None).malloc_trim(0)  # or the heap stays at the largest picture's size
+            if self._step is contract.PREPROCESS:
+                self._trim_heap()
 
-    def _inputs(self, request: Any) -> Tensors:
-        return {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+    def _trim_heap(self) -> None:
+        """After a large picture, or the heap would stay at the size of the largest."""
+        before, self._spent = self._spent, time.process_time()
+        if self._spent > before + _LARGE_PICTURE_S:
+            ctypes.CDLL(None).malloc_trim(0)
 
-    def _run(self, batch: Sequence[Tensors]) -> list[Tensors]:
+    def _run(self, batch: Sequence[Tensors], counted: int) -> list[Tensors]:
+        if isinstance(self._stage, Threshold):
+            verdict = self._stage.judge(*batch)
+            if counted:
+                metrics.verdicts(verdict.action.value, verdict.category).inc()
+            return [self._stage.outputs(verdict)]
         if len(batch) == 1 or not self._step.is_engine:
             return [self._stage(inputs) for inputs in batch]
         name = self._step.inputs[0].name
@@ -96,13 +101,6 @@ class TritonPythonModel:
             for start, end in zip((0, *ends), ends, strict=False)
         ]
 
-    def _count(self, results: Sequence[Tensors], seconds: float) -> None:
-        self._seconds.observe(seconds)
-        if self._step is contract.THRESHOLD:
-            for outputs in results:
-                verdict = json.loads(outputs[contract.VERDICT.name][0])
-                metrics.VERDICTS.labels(verdict["action"], verdict["category"]).inc()
-
     def _public(self, cause: Exception) -> TilegateError:
         if isinstance(cause, TilegateError):
             return cause.detached()
@@ -110,3 +108,12 @@ class TritonPythonModel:
         error = TilegateError(f"the {self._step.name} step failed with {type(cause).__name__}")
         log.error("%s", error)
         return error
+
+
+def _inputs(request: Any) -> Tensors:
+    return {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+
+
+def _response(request: Any, outputs: Tensors) -> Any:
+    wanted = request.requested_output_names()
+    return triton.InferenceResponse([triton.Tensor(name, outputs[name]) for name in wanted])

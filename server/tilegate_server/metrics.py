@@ -1,8 +1,10 @@
 """What the steps count. Under the supervisor, each process writes these to a shared folder."""
 
+from functools import cache
+
 from prometheus_client import Counter, Histogram
 
-VERDICTS = Counter("tilegate_verdicts", "Images judged.", ["action", "category"])
+verdicts = cache(Counter("tilegate_verdicts", "Images judged.", ["action", "category"]).labels)
 ERRORS = Counter("tilegate_errors", "Images that a step could not judge.", ["reason"])
 STAGE_SECONDS = Histogram(
     "tilegate_stage_seconds",

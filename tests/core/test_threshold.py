@@ -1,11 +1,9 @@
-import json
-
 import numpy as np
 import pytest
 
 from tilegate import Action, Verdict
 from tilegate.bundle import Bundle
-from tilegate.contract import strings
+from tilegate.contract import pack
 from tilegate.errors import ModelError
 from tilegate.policy import Policy
 from tilegate.stages import Threshold
@@ -20,14 +18,13 @@ INTENT = {
 
 @pytest.fixture
 def judge(mil_bundle):
-    def judge(*likeliest, coverage=b"complete", intent=None, strength=9.0, policy=None):
+    def judge(*likeliest, coverage="complete", intent=None, strength=9.0, policy=None):
         views = len(likeliest)
         tensors = {
             "logits": np.eye(7, dtype=np.float32)[list(likeliest)] * strength,
             "attention": np.eye(16, dtype=np.float32)[:views],
-            "intents": strings(*[json.dumps(intent).encode()] * views),
-            "view_names": strings(*(b"frame %d" % n for n in range(views))),
-            "coverage": strings(coverage),
+            "intents": pack([intent] * views),
+            "selection": pack([[f"frame {n}" for n in range(views)], coverage]),
         }
         return Threshold(Bundle.open(mil_bundle, verify=False), policy or Policy()).judge(tensors)
 
@@ -42,9 +39,9 @@ def test_the_severest_view_decides(judge):
 
 
 def test_unjudged_content_is_at_least_reviewed(judge):
-    verdict = judge(PERSON, coverage=b"incomplete")
+    verdict = judge(PERSON, coverage="incomplete")
     assert (verdict.action, verdict.reason, verdict.complete) == ("review", "incomplete", False)
-    assert judge(EXPLICIT, coverage=b"incomplete").action is Action.BLOCK
+    assert judge(EXPLICIT, coverage="incomplete").action is Action.BLOCK
 
 
 def test_intent_is_null_and_raises_nothing_without_a_person(judge):

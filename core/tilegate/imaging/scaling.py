@@ -34,7 +34,7 @@ def scale(image: Image.Image, box: Box, geometry: Geometry) -> Image.Image:
         # The library adds the width back to the left edge, and refuses a rounding error.
         crop_box=simd.CropBox(left, top, right - left - 1e-6, bottom - top - 1e-6),
     )
-    scaled = Image.new(image.mode, (size, size))
+    scaled = Image.new(image.mode, (size, size), None)
     simd.Resizer().resize_pil(image, scaled, options)
     return scaled
 

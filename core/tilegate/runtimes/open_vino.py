@@ -2,14 +2,15 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from math import gcd
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from tilegate.contract import BACKBONE, INSTANCES, TILES, Tensors
-from tilegate.runtimes.engine import view_by_view
+from tilegate.contract import INSTANCES, TILES, Tensors
+from tilegate.scheduling import never_preempt
 
 # Importing OpenVINO imports its model converter, which sends a usage event to Intel at once.
 # OpenVINO does without the converter when that import fails, and None makes it fail.
@@ -52,17 +53,26 @@ class OpenVinoBackbone:
             # Engines that each have only some of the cores would all choose the same ones.
             "ENABLE_CPU_PINNING": threads == len(os.sched_getaffinity(0)),
         }
-        compiled = core.compile_model(model, "CPU", options)
-        self._requests = [compiled.create_infer_request() for _ in range(shares)]
+        # OpenVINO's threads inherit this. Else the first share would push its caller aside, and
+        # the other cores would get theirs late.
+        with ThreadPoolExecutor(1, initializer=never_preempt) as thread:
+            compiled = thread.submit(core.compile_model, model, "CPU", options).result()
+        # Twice as many as run at once, so that a group never waits for its next share.
+        self._requests = [compiled.create_infer_request() for _ in range(2 * shares)]
+        self._inputs = [request.get_input_tensor().data[0] for request in self._requests]
 
     def __call__(self, tensors: Tensors) -> Tensors:
-        return view_by_view(BACKBONE, self._run_view, tensors)
-
-    def _run_view(self, tensors: Tensors) -> Tensors:
-        shares = np.split(tensors[TILES.name], len(self._requests), axis=1)
-        for request, share in zip(self._requests, shares, strict=True):
-            request.start_async(share, share_inputs=True)
-        for request in self._requests:
-            request.wait()
-        outputs = [request.get_output_tensor().data for request in self._requests]
-        return {INSTANCES.name: np.concatenate(outputs, axis=1)}
+        tiles = tensors[TILES.name]
+        shares = tiles.reshape(-1, *self._inputs[0].shape)
+        lanes = min(len(self._requests), len(shares))
+        results = []
+        for index in range(len(shares) + lanes):
+            request = self._requests[index % lanes]
+            if index >= lanes:
+                request.wait()
+                results.append(request.get_output_tensor().data.copy())
+            if index < len(shares):
+                self._inputs[index % lanes][:] = shares[index]
+                request.start_async()
+        instances = np.concatenate(results)
+        return {INSTANCES.name: instances.reshape(len(tiles), -1, instances.shape[-1])}

@@ -1,9 +1,7 @@
 """Step 4: each view's pooled features to attributes, moods and intent."""
 
-import json
-
 from tilegate.bundle import INTENT, Bundle
-from tilegate.contract import FEATURES, INTENTS, Tensors, strings
+from tilegate.contract import FEATURES, INTENTS, Tensors, pack
 from tilegate.errors import BundleError
 from tilegate.intent import Hierarchy
 
@@ -20,6 +18,5 @@ class IntentSvm:
     def __call__(self, tensors: Tensors) -> Tensors:
         features = tensors[FEATURES.name]
         if self._hierarchy is None:
-            return {INTENTS.name: strings(*[b"null"] * len(features))}
-        intents = self._hierarchy.explain(features)
-        return {INTENTS.name: strings(*(json.dumps(i.to_dict()).encode() for i in intents))}
+            return {INTENTS.name: pack([None] * len(features))}
+        return {INTENTS.name: pack([each.to_dict() for each in self._hierarchy.explain(features)])}

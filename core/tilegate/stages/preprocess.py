@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tilegate.contract import COVERAGE, IMAGE, TILES, VIEW_NAMES, Tensors, strings
+from tilegate.contract import IMAGE, SELECTION, TILES, Tensors, pack
 from tilegate.geometry import Geometry
 from tilegate.imaging import read_views
 from tilegate.policy import Policy
@@ -18,6 +18,5 @@ class Preprocess:
         views = read_views(data, self.geometry, self.policy.max_views, self.policy.close_windows)
         return {
             TILES.name: self.geometry.split(views.pictures),
-            VIEW_NAMES.name: strings(*(name.encode() for name in views.names)),
-            COVERAGE.name: strings(views.coverage.encode()),
+            SELECTION.name: pack([views.names, views.coverage]),
         }

@@ -1,13 +1,12 @@
 """Step 5: the policy judges each view, and the severest action wins."""
 
-import json
 from math import isqrt
 
 import numpy as np
 
 from tilegate import contract
 from tilegate.bundle import Bundle
-from tilegate.contract import Tensors, strings
+from tilegate.contract import Tensors, strings, unpack
 from tilegate.imaging import Coverage
 from tilegate.policy import Policy
 from tilegate.scores import softmax
@@ -23,7 +22,10 @@ class Threshold:
         self._model = bundle.identity(policy)
 
     def __call__(self, tensors: Tensors) -> Tensors:
-        verdict = self.judge(tensors)
+        return self.outputs(self.judge(tensors))
+
+    @staticmethod
+    def outputs(verdict: Verdict) -> Tensors:
         return {
             contract.ACTION.name: strings(verdict.action.encode()),
             contract.SCORES.name: np.array(list(verdict.scores.values()), np.float32),
@@ -35,8 +37,10 @@ class Threshold:
         scores = probabilities.tolist()
         likeliest = [self._categories[index] for index in probabilities.argmax(axis=1)]
         intents = [
-            json.loads(text) if category.has_person else None
-            for text, category in zip(tensors[contract.INTENTS.name], likeliest, strict=True)
+            intent if category.has_person else None
+            for intent, category in zip(
+                unpack(tensors[contract.INTENTS.name]), likeliest, strict=True
+            )
         ]
         decisions = [
             self._policy.decide(row, self._groups, intent and intent["score"])
@@ -46,11 +50,11 @@ class Threshold:
         view = ranks.index(max(ranks))
         action, reason, risk = decisions[view]
 
-        coverage = Coverage(tensors[contract.COVERAGE.name][0].decode())
-        if coverage is Coverage.TOO_SMALL:
-            action, reason = Action.ALLOW, coverage.value
-        elif coverage is Coverage.INCOMPLETE and action is Action.ALLOW:
-            action, reason = Action.REVIEW, coverage.value
+        names, coverage = unpack(tensors[contract.SELECTION.name])
+        if coverage == Coverage.TOO_SMALL:
+            action, reason = Action.ALLOW, coverage
+        elif coverage == Coverage.INCOMPLETE and action is Action.ALLOW:
+            action, reason = Action.REVIEW, coverage
 
         attention = tensors[contract.ATTENTION.name][view].astype(np.float64).round(5)
         return Verdict(
@@ -61,8 +65,8 @@ class Threshold:
             scores={c.name: score for c, score in zip(self._categories, scores[view], strict=True)},
             intent=Intent.from_dict(intent) if (intent := intents[view]) else None,
             attention=tuple(map(tuple, attention.reshape(self._attention_side, -1).tolist())),
-            view=tensors[contract.VIEW_NAMES.name][view].decode(),
+            view=names[view],
             views=len(scores),
-            complete=coverage is not Coverage.INCOMPLETE,
+            complete=coverage != Coverage.INCOMPLETE,
             model=self._model,
         )
