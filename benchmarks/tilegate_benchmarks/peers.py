@@ -4,21 +4,20 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 import venv
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from tilegate.errors import SetupError
 from tilegate.folders import cache_folder
-from tilegate.progress import phase, track
+from tilegate.progress import phase
 from tilegate_benchmarks import peer_worker
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.inputs import untrained_bundle
+from tilegate_benchmarks.turns import Timer, race
 from tilegate_client import Client
 from tilegate_export import starter_bundle
 from tilegate_server.background import BackgroundServer
@@ -36,10 +35,6 @@ COMPARISONS = (
     (STARTER, OPENNSFW),
 )
 FOOTNOTE = "* SE-ResNet-MIL with untrained weights: speed alone, since users train those weights."
-_TURN = 10
-_SETTLE_S = 0.2  # a runtime's threads spin for a while after its last image
-
-Timer = Callable[[list[str]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -73,23 +68,8 @@ def compare_with_peers(sets: Mapping[str, Sequence[bytes]], python: Path | None)
         }
         with phase("Starting the servers and the peers"):
             timers = {name: stack.enter_context(start) for name, start in contestants.items()}
-        medians = {name: _race(timers, images, scratch) for name, images in sets.items()}
+        medians = {name: race(timers, images) for name, images in sets.items()}
     return PeersReport(describe_machine(), {name: len(sets[name]) for name in sets}, medians)
-
-
-def _race(timers: Mapping[str, Timer], images: Sequence[bytes], scratch: Path) -> dict[str, float]:
-    """The contestants take short turns, so that a slow minute of the machine hits them alike."""
-    files = [str(scratch / f"{index}.image") for index in range(len(images))]
-    for file, data in zip(files, images, strict=True):
-        Path(file).write_bytes(data)
-    for timer in timers.values():
-        timer(files[:3])
-    seconds: dict[str, list[float]] = {name: [] for name in timers}
-    for start in track(range(0, len(files), _TURN), "Timing"):
-        for name, timer in timers.items():
-            time.sleep(_SETTLE_S)
-            seconds[name] += timer(files[start : start + _TURN])
-    return {name: median(taken) * 1000 for name, taken in seconds.items()}
 
 
 @contextmanager

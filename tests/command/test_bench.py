@@ -41,3 +41,13 @@ def test_an_open_loop_sends_all_that_falls_due_and_counts_errors_apart(mil_serve
 
     measurement = asyncio.run(load())
     assert (measurement.verdicts, measurement.errors) == (10, {"not_an_image": 10})
+
+
+def test_overhead_sets_the_server_beside_the_same_work_alone(mil_bundle, capsys):
+    options = "--rounds 1 --seconds 0.1 --json"
+    assert run(["bench", "overhead", "--model", str(mil_bundle), *options.split()]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["images"] == 4
+    for figure in ("median_ms", "throughput"):
+        assert report[figure]["alone"] > 0
+        assert report[figure]["served"] > 0

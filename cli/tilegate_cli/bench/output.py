@@ -10,6 +10,8 @@ import typer
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, with hardware and versions.")]
 PlotOption = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw a plot.")]
+CountOption = Annotated[int, typer.Option(min=1, help="The most images to take from a set.")]
+SeedOption = Annotated[int, typer.Option(help="Which images those are.")]
 ImagesArgument = Annotated[
     list[Path] | None, typer.Argument(exists=True, help="Files and folders. By default, samples.")
 ]

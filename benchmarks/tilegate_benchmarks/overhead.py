@@ -1,0 +1,87 @@
+"""What serving costs, beside the same work with no server on the same cores."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+
+from tilegate import Moderator
+from tilegate.bundle import Bundle
+from tilegate.contract import ENGINES, IMAGE, PREPROCESS, Stage, Tensors, strings
+from tilegate.progress import track
+from tilegate.runtimes.cpu import cores
+from tilegate.stages import load_stage
+from tilegate.target import Target
+from tilegate_benchmarks.hardware import describe_machine
+from tilegate_benchmarks.load import closed_loop
+from tilegate_benchmarks.peer_worker import time_each
+from tilegate_benchmarks.turns import race
+from tilegate_client import AsyncClient, Client
+from tilegate_server.background import BackgroundServer
+
+_CLIENTS = 32
+
+
+@dataclass(frozen=True)
+class Pair:
+    alone: float
+    served: float
+
+
+@dataclass(frozen=True)
+class OverheadReport:
+    machine: dict[str, str]
+    images: int
+    median_ms: Pair
+    """One image at a time: `Moderator`, and `Client`."""
+    throughput: Pair
+    """Images a second: the decoder and the model alone on each core, and a server under load."""
+
+
+def measure_overhead(
+    bundle: Path, images: Sequence[bytes], rounds: int, seconds: float
+) -> OverheadReport:
+    with BackgroundServer(bundle, "--target=cpu") as server:
+        with Moderator(bundle) as moderator, Client(server.address) as client:
+            classifiers = {"alone": moderator, "served": client}
+            timers = {name: partial(time_each, c.classify) for name, c in classifiers.items()}
+            latency = Pair(**race(timers, images))
+        alone, served = [], []
+        with ProcessPoolExecutor(cores(), get_context("spawn")) as pool:
+            for _ in track(range(1 + rounds), "Loading"):
+                loops = [pool.submit(_rate_alone, bundle, images, seconds) for _ in range(cores())]
+                alone.append(sum(loop.result() for loop in loops))
+                served.append(asyncio.run(_rate_served(server.address, images, seconds)))
+    throughput = Pair(median(alone[1:]), median(served[1:]))  # the first round warms up
+    return OverheadReport(describe_machine(), len(images), latency, throughput)
+
+
+async def _rate_served(address: str, images: Sequence[bytes], seconds: float) -> float:
+    async with AsyncClient(address) as client:
+        return (await closed_loop(client, images, _CLIENTS, seconds)).throughput
+
+
+def _rate_alone(bundle: Path, images: Sequence[bytes], seconds: float) -> float:
+    stages = _decoder_and_model(bundle)
+    started = time.perf_counter()
+    for count, image in enumerate(itertools.cycle(images), 1):
+        tensors: Tensors = {IMAGE.name: strings(image)}
+        for stage in stages:
+            tensors = stage(tensors)
+        if (elapsed := time.perf_counter() - started) >= seconds:
+            return count / elapsed
+    return 0
+
+
+@cache
+def _decoder_and_model(folder: Path) -> list[Stage]:
+    """On one thread, so that no core ever waits for another."""
+    bundle = Bundle.open(folder, verify=False)
+    steps = (PREPROCESS, *ENGINES)
+    return [load_stage(step, bundle, bundle.policy(None), Target.CPU, threads=1) for step in steps]
