@@ -2,6 +2,7 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -30,6 +31,12 @@ def test_an_embedded_picture_is_drawn(cat, format):
 def test_an_embedded_picture_is_turned_and_may_be_nested(cat):
     inner = svg(svg_image(encode(stored_as(cat, 6), "JPEG", exif=tagged(6))))
     assert name_of(views(svg(svg_image(inner))), cat)
+
+
+def test_no_pixel_of_a_large_embedded_picture_is_skipped():
+    stripes = np.tile(np.array([0, 255, 255, 0], np.uint8), (896, 336))
+    seen = views(svg(svg_image(encode(Image.fromarray(stripes), "PNG"))))
+    assert abs(seen.pictures.mean() - 127.5) < 5
 
 
 def test_a_hidden_picture_is_not_judged(cat):

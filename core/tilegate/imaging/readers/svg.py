@@ -46,10 +46,15 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     width, height = (max(_THINNEST, round(side * zoom)) for side in shape)
     seconds = min(_SECONDS + _SECONDS_A_MEGABYTE * len(markup.text) / 1e6, _MOST_SECONDS)
     reading.spend(round(seconds * _WORK_A_SECOND))
-    drawing = next(png.frames(_render(markup.text, width, height, seconds), reading))
-    if min(drawing.image.size) < _THINNEST:  # the renderer keeps the shape, however thin
-        drawing = Frame(drawing.image.resize((width, height)))
-    yield drawing
+    # Rendering costs by the pixel, but it would skip pixels of a picture that it shrank too far.
+    reduced = (
+        2 if reading.reduction((width, height)) >= 2 and pictures.largest <= width * height else 1
+    )
+    rendering = _render(markup.text, width // reduced, height // reduced, seconds)
+    image = next(png.frames(rendering, reading)).image
+    if min(image.size) < _THINNEST:  # the renderer keeps the shape, however thin
+        image = image.resize((width // reduced, height // reduced))
+    yield Frame(image, reduced=reduced, full_size=(image.width * reduced, image.height * reduced))
 
     # Where the rendering may differ from a browser's, the pictures in it are judged as well.
     may_differ = markup.is_partly_rendered or markup.has_css or not has_bounds(markup.root)
@@ -65,6 +70,8 @@ class _Pictures:
     def __init__(self, reading: Reading) -> None:
         self.files: list[bytes] = []
         self.are_animated = False
+        self.largest = 0
+        """In pixels."""
         self._reading = reading
         self._inlined: dict[str, str] = {}
 
@@ -87,6 +94,7 @@ class _Pictures:
                 return None
             self.files.append(file)
             self.are_animated |= frame.count > 1
+            self.largest = max(self.largest, frame.image.width * frame.image.height)
             self._inlined[address] = _as_address(frame)
         return self._inlined[address]
 
