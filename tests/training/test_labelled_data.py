@@ -39,6 +39,15 @@ def test_a_wrong_sheet_is_refused_with_the_cause(tmp_path, content, message):
         read_labelled(tmp_path / "labels.csv")
 
 
+def test_images_in_a_linked_folder_are_listed(tmp_path):
+    (tmp_path / "data/person").mkdir(parents=True)
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere/a.jpg").touch()
+    (tmp_path / "data/person/more").symlink_to(tmp_path / "elsewhere")
+    expected = (Example(tmp_path / "data/person/more/a.jpg", 0),)
+    assert read_labelled(tmp_path / "data").examples == expected
+
+
 def test_names_that_look_like_formulas_stay_text_and_read_back(tmp_path):
     names = ["=1+1.jpg", "-a.jpg", "@a.jpg", "'=a.jpg", "'a.jpg", 'a;"b",\nc.jpg']
     sheet = tmp_path / "out.csv"

@@ -1,13 +1,13 @@
 """A user's labelled images: a folder for each category, or a CSV of paths and labels."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tilegate.categories import DEFAULT_CATEGORIES, Category
 from tilegate.errors import InputError
-from tilegate_training.sheets import read_sheet
+from tilegate.files import find_files
+from tilegate_training.sheets import file_in, plain_name, read_sheet
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def _from_folders(data: Path, categories: Sequence[Category]) -> Iterator[Exampl
     for folder in sorted(data.iterdir()):
         if folder.is_dir() and not _is_hidden(folder.name):
             label = _label(folder.name, categories, str(data))
-            for path in sorted(folder.rglob("*")):
-                if not path.is_dir() and not any(map(_is_hidden, path.relative_to(folder).parts)):
+            for path in map(Path, find_files([folder])):
+                if not any(map(_is_hidden, path.relative_to(folder).parts)):
                     yield Example(path, label)
 
 
@@ -56,22 +56,16 @@ def _from_sheet(sheet: Path, categories: Sequence[Category]) -> Iterator[Example
         where = f"{sheet}, line {row.line}"
         if blank := [column for column in ("path", "label") if not row.cells[column]]:
             raise InputError(f"{where}: the {blank[0]} is empty; fill it in or delete the row")
-        path = sheet.parent / row.cells["path"]
-        if not path.exists():
-            path = sheet.parent / row.cells["path"].replace("\\", "/")  # as Windows writes it
-        yield Example(path, _label(row.cells["label"], categories, where))
+        yield Example(
+            file_in(sheet, row.cells["path"]), _label(row.cells["label"], categories, where)
+        )
 
 
 def _label(name: str, categories: Sequence[Category], where: str) -> int:
     names = [category.name for category in categories]
     if name in names:
         return names.index(name)
-    matches = [index for index, known in enumerate(names) if _plain(known) == _plain(name)]
+    matches = [index for index, known in enumerate(names) if plain_name(known) == plain_name(name)]
     if len(matches) != 1:
         raise InputError(f"{where}: unknown label {name!r}; the categories are {', '.join(names)}")
     return matches[0]
-
-
-def _plain(name: str) -> str:
-    """So that "No person" means `no_person`."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())

@@ -23,6 +23,17 @@ class Row:
     """By lower-cased header, without surrounding spaces. A missing cell is empty."""
 
 
+def plain_name(text: str) -> str:
+    """So that "No person" means `no_person`."""
+    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
+
+
+def file_in(sheet: Path, cell: str) -> Path:
+    """The file that a cell names, from the sheet's own folder, also as Windows writes it."""
+    path = sheet.parent / cell
+    return path if path.exists() else sheet.parent / cell.replace("\\", "/")
+
+
 def read_sheet(path: Path, required: Sequence[str] = ()) -> list[Row]:
     """The rows under the header, without the blank ones.
 

@@ -11,7 +11,7 @@ from tilegate.errors import InputError
 from tilegate.intent import Question
 from tilegate_training.intent.labels import MISSING, Labels
 from tilegate_training.intent.questions import ATTRIBUTES, INTENT, LAYERS, MOODS
-from tilegate_training.sheets import Row, read_sheet, write_sheet
+from tilegate_training.sheets import Row, file_in, plain_name, read_sheet, write_sheet
 
 _QUESTIONS = (INTENT, *MOODS, *ATTRIBUTES)
 _COLUMNS = ("path", "person", *(question.name for question in _QUESTIONS))
@@ -41,9 +41,11 @@ def read_intent_sheet(sheet: Path) -> IntentSheet:
     if not rows:
         raise InputError(f"{sheet} has no rows under its header")
     header = list(rows[0].cells)
-    ignored = tuple(name for name in header if _plain(name) not in _COLUMNS)
+    ignored = tuple(name for name in header if plain_name(name) not in _COLUMNS)
     read_sheet(sheet, [name for name in header if name not in ignored])  # refuses a repeated one
-    rows = [Row(row.line, {_plain(name): cell for name, cell in row.cells.items()}) for row in rows]
+    rows = [
+        Row(row.line, {plain_name(name): cell for name, cell in row.cells.items()}) for row in rows
+    ]
 
     answers = {
         layer: np.array([[_answer(sheet, row, question) for question in questions] for row in rows])
@@ -52,7 +54,7 @@ def read_intent_sheet(sheet: Path) -> IntentSheet:
     paths = [_file(sheet, row) for row in rows]
     # A picture of nobody named is a group of its own, however many rows list it.
     people = [
-        _plain(row.cells.get("person", "")) or str(path.resolve())
+        plain_name(row.cells.get("person", "")) or str(path.resolve())
         for row, path in zip(rows, paths, strict=True)
     ]
     labels = Labels(answers, np.unique(people, return_inverse=True)[1])
@@ -64,14 +66,14 @@ def _file(sheet: Path, row: Row) -> Path:
     cell = row.cells["path"]
     if not cell:
         raise InputError(f"{sheet}, line {row.line}: the path is empty")
-    return sheet.parent / (cell if (sheet.parent / cell).exists() else cell.replace("\\", "/"))
+    return file_in(sheet, cell)
 
 
 def _answer(sheet: Path, row: Row, question: Question) -> int:
     cell = row.cells.get(question.name, "")
     if cell.lower() in _BLANKS:
         return MISSING
-    name, digits = _SYNONYMS.get(cell.lower(), _plain(cell)), cell.replace("\u2212", "-")
+    name, digits = _SYNONYMS.get(cell.lower(), plain_name(cell)), cell.replace("\u2212", "-")
     for number, value in enumerate(question.values, question.first_number):
         if name == value or re.fullmatch(rf"\+?{number}([.,]0+)?", digits):
             return number - question.first_number
@@ -83,7 +85,3 @@ def _answer(sheet: Path, row: Row, question: Question) -> int:
 def _allowed(question: Question) -> str:
     numbered = enumerate(question.values, question.first_number)
     return " / ".join(f"{value} ({number})" for number, value in numbered)
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\s-]+", "_", text.casefold())
