@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tilegate.errors import InputError
+from tilegate.scheduling import DEFAULT_QUEUE
 from tilegate.target import Target
 from tilegate_cli import options
 from tilegate_cli.console import say_log
@@ -34,7 +35,7 @@ def serve(
     ] = False,
     queue: Annotated[
         int, typer.Option(min=1, help="Requests that may wait at a step; more are refused.")
-    ] = 64,
+    ] = DEFAULT_QUEUE,
     hang_seconds: Annotated[
         float, typer.Option(min=1, help="Restart Triton when it judges nothing for so long.")
     ] = 20,

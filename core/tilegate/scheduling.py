@@ -1,7 +1,10 @@
-"""Asking Linux's scheduler for what suits a pipeline."""
+"""How the steps of a pipeline wait for each other."""
 
 import os
 from contextlib import suppress
+
+DEFAULT_QUEUE = 64
+"""How many requests may wait at a step before the next is refused."""
 
 
 def never_preempt() -> None:

@@ -11,9 +11,9 @@ from tilegate.contract import BACKBONE, ENSEMBLE, MAX_BATCH, PREPROCESS, STEPS, 
 from tilegate.runtimes.cpu import cores
 from tilegate.runtimes.driver import DEVICE
 from tilegate.runtimes.plans import LATENCY, PLAN, PROFILES
+from tilegate.scheduling import DEFAULT_QUEUE
 from tilegate.target import Target
 
-DEFAULT_QUEUE = 64
 _CORES_FOR_ONE_BACKBONE = 8  # one picture gains little from more
 _CORES_FOR_ONE_GPU = 32  # more would decode faster than it can judge, and each costs a process
 _TYPES = {"BYTES": triton.TYPE_STRING, "UINT8": triton.TYPE_UINT8, "FP32": triton.TYPE_FP32}
@@ -26,7 +26,6 @@ class Deployment:
     target: Target
     cores: int = field(default_factory=cores)
     queue: int = DEFAULT_QUEUE
-    """How many requests may wait at a step before the next is refused."""
     generation: int = 0
     """A replacement's models get names of their own, so that they can load beside the old ones."""
 
