@@ -9,8 +9,9 @@ import grpc
 from tilegate.classifier import Outcome, Source
 from tilegate.errors import TilegateError
 from tilegate.verdict import Verdict
-from tilegate_client.call import Call, image_request, probe_request, read_verdict
+from tilegate_client.call import Call
 from tilegate_client.connections import Connections
+from tilegate_client.messages import image_request, probe_request, read_verdict
 
 
 class AsyncClient(Connections):

@@ -1,54 +1,15 @@
-"""One classification over gRPC, apart from the waiting: what to send, and what a failure means."""
+"""One classification over gRPC, apart from the waiting: its attempts, and what a failure means."""
 
-import io
 import random
 import time
 from collections.abc import Sequence
-from functools import cache
 
 import grpc
-from PIL import Image
-from tritonclient.grpc.service_pb2 import ModelInferRequest, ModelInferResponse
 
-from tilegate.classifier import Source, read_source
-from tilegate.contract import ENSEMBLE, IMAGE, PROBE_ID, VERDICT
 from tilegate.errors import DeadlineError, OverloadedError, TilegateError, UnavailableError
-from tilegate.verdict import Verdict
 
 DEFAULT_TIMEOUT_S = 30.0
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.01, 0.5
-_LENGTH_BYTES = 4  # before each string of a BYTES tensor
-# Triton's messages are used as they are: tritonclient's wrappers cost a quarter of a millisecond.
-_BLANK_REQUEST = ModelInferRequest(
-    model_name=ENSEMBLE,
-    inputs=[{"name": IMAGE.name, "datatype": IMAGE.dtype, "shape": IMAGE.shape}],
-    outputs=[{"name": VERDICT.name}],
-).SerializeToString()
-
-
-@cache
-def probe_image() -> bytes:
-    """A plain picture that passes through all five steps."""
-    file = io.BytesIO()
-    Image.new("RGB", (224, 224), "grey").save(file, "JPEG")
-    return file.getvalue()
-
-
-def probe_request(model: str = ENSEMBLE) -> ModelInferRequest:
-    request = image_request(probe_image())
-    request.model_name, request.id = model, PROBE_ID
-    return request
-
-
-def image_request(source: Source) -> ModelInferRequest:
-    data = read_source(source)
-    request = ModelInferRequest.FromString(_BLANK_REQUEST)
-    request.raw_input_contents.append(len(data).to_bytes(_LENGTH_BYTES, "little") + data)
-    return request
-
-
-def read_verdict(response: ModelInferResponse) -> Verdict:
-    return Verdict.from_json(response.raw_output_contents[0][_LENGTH_BYTES:].decode())
 
 
 def typed_error(message: str | None, address: str, *, timed_out: bool = False) -> TilegateError:
@@ -73,7 +34,7 @@ class Call:
 
     def __init__(
         self,
-        request: ModelInferRequest,
+        request: bytes,
         addresses: Sequence[str],
         turn: int,
         timeout_s: float,

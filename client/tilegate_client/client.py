@@ -7,8 +7,9 @@ import grpc
 from tilegate.classifier import Classifier, Source
 from tilegate.contract import ENSEMBLE
 from tilegate.verdict import Verdict
-from tilegate_client.call import Call, image_request, probe_request, read_verdict
+from tilegate_client.call import Call
 from tilegate_client.connections import Connections
+from tilegate_client.messages import image_request, probe_request, read_verdict
 
 
 class Client(Connections, Classifier):

@@ -4,11 +4,9 @@ import itertools
 from collections.abc import Sequence
 from types import ModuleType
 
-from tritonclient.grpc.service_pb2 import ModelInferRequest
-from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
-
 from tilegate_client.call import DEFAULT_TIMEOUT_S, Call
 from tilegate_client.channel import Tls, open_channel, parse_addresses
+from tilegate_client.messages import INFER_METHOD
 
 
 class Connections:
@@ -31,12 +29,12 @@ class Connections:
         self._addresses = parse_addresses(url)
         self._channels = {at: open_channel(self._grpc, at, tls) for at in self._addresses}
         self._infer = {
-            address: GRPCInferenceServiceStub(channel).ModelInfer
+            address: channel.unary_unary(INFER_METHOD)
             for address, channel in self._channels.items()
         }
         self._turns = itertools.count()
 
-    def _call(self, request: ModelInferRequest, timeout_s: float | None) -> Call:
+    def _call(self, request: bytes, timeout_s: float | None) -> Call:
         return Call(
             request,
             self._addresses,

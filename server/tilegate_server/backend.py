@@ -1,6 +1,5 @@
 """Any of the five stages as a model of Triton's Python backend."""
 
-import ctypes
 import json
 import logging
 import os
@@ -21,10 +20,10 @@ from tilegate.policy import POLICY_FILE
 from tilegate.stages import Threshold, load_stage
 from tilegate.target import Target
 from tilegate_server import LOG_MARK, metrics
+from tilegate_server.heap import Heap
 
 log = logging.getLogger(__name__)
 _HUNG_AFTER_S = 120
-_LARGE_PICTURE_S = 0.01  # of processor time
 
 
 class TritonPythonModel:
@@ -47,11 +46,11 @@ class TritonPythonModel:
         except TilegateError as error:
             raise triton.TritonModelException(error.to_wire()) from None
         self._seconds = metrics.STAGE_SECONDS.labels(self._step.name)
-        self._spent = 0.0
         if self._step is contract.PREPROCESS:
             # Requests that are under way come first. Under overload the backlog then forms ahead
             # of decoding, where refusing a request wastes nothing.
             os.nice(19)
+            self._heap = Heap()
         if self._step is contract.BACKBONE:
             log.info("The backbone runs on %s", getattr(self._stage, "description", ""))
 
@@ -77,13 +76,7 @@ class TritonPythonModel:
         finally:
             signal.alarm(0)
             if self._step is contract.PREPROCESS:
-                self._trim_heap()
-
-    def _trim_heap(self) -> None:
-        """After a large picture, or the heap would stay at the size of the largest."""
-        before, self._spent = self._spent, time.process_time()
-        if self._spent > before + _LARGE_PICTURE_S:
-            ctypes.CDLL(None).malloc_trim(0)
+                self._heap.after_picture()
 
     def _run(self, batch: Sequence[Tensors], counted: int) -> list[Tensors]:
         if isinstance(self._stage, Threshold):
