@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilegate.contract import Array
+from tilegate.contract import MAX_BATCH, Array
 from tilegate.scores import softmax
 
 
@@ -31,7 +31,7 @@ class Projection:
 
     def __call__(self, inputs: Array) -> Array:
         """`(rows, width)` to `(rows, dimensions)`."""
-        points = (inputs - self.centre) @ self.basis
+        points = _product(inputs - self.centre, self.basis)
         lengths = np.linalg.norm(points, axis=1, keepdims=True)
         capped: Array = points * (self.radius / np.maximum(lengths, self.radius))
         return capped
@@ -45,7 +45,7 @@ class Kernel:
 
     def __call__(self, points: Array, support: Array) -> Array:
         """`(rows, dimensions)` and `(vectors, dimensions)` to `(rows, vectors)`."""
-        base = self.gamma * (points @ support.T) + self.offset
+        base = self.gamma * _product(points, support.T) + self.offset
         power: Array = base
         for _ in range(self.degree - 1):  # `**` calls pow() above degree 2, which is far slower
             power = power * base
@@ -75,7 +75,9 @@ class Layer:
     def decisions(self, inputs: Array) -> Array:
         """`(rows, width)` to the SVMs' decision values, `(rows, machines)`."""
         points = self.projection(inputs) if self.projection else inputs
-        decisions: Array = self.kernel(points, self.support) @ self.weights + self.intercepts
+        decisions: Array = (
+            _product(self.kernel(points, self.support), self.weights) + self.intercepts
+        )
         return decisions
 
     def probabilities(self, decisions: Array) -> Array:
@@ -89,5 +91,11 @@ class Layer:
         return elected
 
     def _by_value(self, decisions: Array, table: Array) -> Array:
-        flat: Array = decisions @ table.reshape(len(table), self.biases.size)
+        flat = _product(decisions, table.reshape(len(table), self.biases.size))
         return flat.reshape(-1, *self.biases.shape)
+
+
+def _product(rows: Array, matrix: Array) -> Array:
+    """One image's views do without BLAS, whose threads would then spin on the backbone's cores."""
+    product: Array = rows @ matrix if len(rows) > MAX_BATCH else np.einsum("ij,jk", rows, matrix)
+    return product
