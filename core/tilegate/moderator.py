@@ -1,21 +1,24 @@
 """The five steps in this process, with no server."""
 
-import threading
+from collections.abc import Sequence
 from pathlib import Path
 
+from tilegate.batcher import Batcher
 from tilegate.bundle import Bundle
 from tilegate.classifier import Classifier, Source, read_source
 from tilegate.contract import ENGINES, IMAGE, Tensors, strings
 from tilegate.errors import SetupError
 from tilegate.policy import Policy
 from tilegate.runtimes import load_engine
+from tilegate.runtimes.cpu import cores
+from tilegate.runtimes.engine import run_together
 from tilegate.stages import IntentSvm, Preprocess, Threshold
 from tilegate.target import Target
 from tilegate.verdict import Verdict
 
 
 class Moderator(Classifier):
-    concurrency = 3  # one image in the engines while the next are decoded
+    concurrency = min(2 * cores(), 8)  # some in the engines while the next are decoded
 
     def __init__(
         self,
@@ -30,22 +33,23 @@ class Moderator(Classifier):
         self.engines = [load_engine(step, self.bundle, Target(target)) for step in ENGINES]
         self._intent = IntentSvm(self.bundle)
         self._threshold = Threshold(self.bundle, self.policy)
-        self._engine_lock = threading.Lock()
+        self._batcher = Batcher(self._run_engines, cores())
 
     def classify(self, data: Source) -> Verdict:
         return self._threshold.judge(self.tensors(data))
 
     def tensors(self, data: Source) -> Tensors:
         """Every tensor that the first four steps make of one image, by its contract name."""
-        tensors = dict(self._preprocess({IMAGE.name: strings(read_source(data))}))
-        with self._engine_lock:
-            if not self.engines:
-                raise SetupError("this Moderator is closed", "closed")
-            for engine in self.engines:
-                tensors.update(engine(tensors))
-        tensors.update(self._intent(tensors))
-        return tensors
+        tensors = self._batcher(self._preprocess({IMAGE.name: strings(read_source(data))}))
+        return {**tensors, **self._intent(tensors)}
+
+    def _run_engines(self, images: Sequence[Tensors]) -> Sequence[Tensors]:
+        if not (engines := self.engines):
+            raise SetupError("this Moderator is closed", "closed")
+        for step, engine in zip(ENGINES, engines, strict=True):
+            results = zip(images, run_together(step, engine, images), strict=True)
+            images = [{**inputs, **outputs} for inputs, outputs in results]
+        return images
 
     def close(self) -> None:
-        with self._engine_lock:
-            self.engines = []
+        self.engines = []

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import triton_python_backend_utils as triton
 
 from tilegate import contract
@@ -17,6 +16,7 @@ from tilegate.bundle import Bundle
 from tilegate.contract import Tensors
 from tilegate.errors import ImageError, TilegateError
 from tilegate.policy import POLICY_FILE
+from tilegate.runtimes.engine import run_together
 from tilegate.stages import Threshold, load_stage
 from tilegate.target import Target
 from tilegate_server import LOG_MARK, metrics
@@ -84,15 +84,7 @@ class TritonPythonModel:
             if counted:
                 metrics.verdicts(verdict.action.value, verdict.category).inc()
             return [self._stage.outputs(verdict)]
-        if len(batch) == 1 or not self._step.is_engine:
-            return [self._stage(inputs) for inputs in batch]
-        name = self._step.inputs[0].name
-        outputs = self._stage({name: np.concatenate([inputs[name] for inputs in batch])})
-        ends = np.cumsum([len(inputs[name]) for inputs in batch])
-        return [
-            {key: value[start:end] for key, value in outputs.items()}
-            for start, end in zip((0, *ends), ends, strict=False)
-        ]
+        return run_together(self._step, self._stage, batch)
 
     def _public(self, cause: Exception) -> TilegateError:
         if isinstance(cause, TilegateError):

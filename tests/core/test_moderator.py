@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import noise_jpeg
+from harness import noise_animation, noise_jpeg
 from tilegate import Moderator, TilegateError
 from tilegate.bundle import INT8_BACKBONE, Bundle, seal
 from tilegate.deviation import Deviation
@@ -27,10 +27,15 @@ def test_many_images_come_back_in_order_and_a_bad_one_fails_alone(moderator, tmp
     assert outcomes[0].scores != outcomes[2].scores
 
 
+def test_images_that_share_a_batch_get_the_verdicts_that_they_get_alone(moderator):
+    images = [noise_animation(*range(seed, seed + 1 + seed % 3)) for seed in range(9)]
+    assert moderator.classify_many(images) == [moderator.classify(image) for image in images]
+
+
 def test_a_stream_reads_only_a_few_images_ahead(moderator):
     images = iter([noise_jpeg(1)] * 100)
     next(moderator.classify_each(images))
-    assert len(list(images)) > 90
+    assert len(list(images)) >= 100 - 2 * moderator.concurrency
 
 
 def test_a_file_past_the_limit_is_refused(moderator, tmp_path):

@@ -1,5 +1,7 @@
 """What a runtime makes of one graph."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -15,10 +17,25 @@ class Engine(Protocol):
         """Run one batch of views. The results stay valid after later calls."""
 
 
-def view_by_view(step: Step, run: Stage, tensors: Tensors) -> Tensors:
-    """Run each view of an engine step's input as a batch of its own."""
+def each_view(step: Step, tensors: Tensors) -> list[Tensors]:
+    """Each view of an engine step's input, as a batch of its own."""
     name = step.inputs[0].name
-    results = [run({name: view[None]}) for view in tensors[name]]
-    if len(results) == 1:
-        return results[0]
-    return {key: np.concatenate([result[key] for result in results]) for key in results[0]}
+    return [{name: view[None]} for view in tensors[name]]
+
+
+def joined(batches: Sequence[Tensors]) -> Tensors:
+    if len(batches) == 1:
+        return batches[0]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def run_together(step: Step, engine: Stage, images: Sequence[Tensors]) -> list[Tensors]:
+    """The outputs for each image, from one batch of all their views."""
+    if len(images) == 1:
+        return [engine(images[0])]
+    name = step.inputs[0].name
+    outputs = engine(joined([{name: image[name]} for image in images]))
+    ends = accumulate((len(image[name]) for image in images), initial=0)
+    return [
+        {key: value[start:end] for key, value in outputs.items()} for start, end in pairwise(ends)
+    ]

@@ -9,7 +9,7 @@ from tilegate.bundle import REFERENCE, Bundle
 from tilegate.contract import BACKBONE, INSTANCES, MAX_BATCH, POOLING, TILES, Array, Step, Tensors
 from tilegate.deviation import Deviation
 from tilegate.errors import ModelError
-from tilegate.runtimes.engine import Engine, view_by_view
+from tilegate.runtimes.engine import Engine, each_view, joined
 
 FP16_LIMIT = Deviation(cosine=0.999, probability=0.01)
 _TYPES = {"UINT8": np.uint8, "FP32": np.float32}
@@ -49,7 +49,7 @@ def gpu_deviation(step: Step, engine: Engine, bundle: Bundle) -> Deviation:
     from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 
     def both_ways(inputs: Tensors) -> Tensors:
-        return _joined(view_by_view(step, engine, inputs), engine(inputs))
+        return joined([*map(engine, each_view(step, inputs)), engine(inputs)])
 
     pooling = OnnxRuntimeEngine(POOLING, bundle.graph(POOLING), threads=1)
     if step is BACKBONE:
@@ -60,7 +60,7 @@ def gpu_deviation(step: Step, engine: Engine, bundle: Bundle) -> Deviation:
         shape = INSTANCES.sized(bundle.manifest.dimensions, views=3)
         inputs = {INSTANCES.name: np.random.default_rng(0).random(shape, np.float32)}
         outputs, expected = both_ways(inputs), pooling(inputs)
-    return Deviation.between(outputs, _joined(expected, expected))
+    return Deviation.between(outputs, joined([expected, expected]))
 
 
 def require_parity(step: Step, engine: Engine, bundle: Bundle) -> Deviation:
@@ -72,7 +72,3 @@ def require_parity(step: Step, engine: Engine, bundle: Bundle) -> Deviation:
             "fp16_mismatch",
         )
     return deviation
-
-
-def _joined(first: Tensors, second: Tensors) -> Tensors:
-    return {name: np.concatenate([first[name], second[name]]) for name in first}

@@ -1,18 +1,20 @@
 """ONNX Runtime on the CPU: the FP32 reference, and the runtime for dynamic INT8."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 import onnxruntime
 
 from tilegate.contract import Step, Tensors
-from tilegate.runtimes.engine import view_by_view
+from tilegate.runtimes.engine import each_view, joined
 
 
 class OnnxRuntimeEngine:
     def __init__(self, step: Step, graph: Path, precision: str = "FP32", threads: int = 0) -> None:
-        """`threads` of 0 means one for each core."""
+        """`threads` of 0 means one for each core, all on one view."""
         self.description = f"ONNX Runtime {precision}"
-        self._step = step
+        self._step, self._graph, self._threads = step, graph, threads
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
@@ -23,7 +25,18 @@ class OnnxRuntimeEngine:
     def __call__(self, tensors: Tensors) -> Tensors:
         # Dynamic INT8 scales a whole tensor at once, so in a batch one caller's picture would
         # change another's scores.
-        return view_by_view(self._step, self.run_batch, tensors)
+        views = each_view(self._step, tensors)
+        # Threads that share a view wait for each other, so each takes its own if there are enough.
+        apart = len(views) - len(views) % self._threads if self._threads > 1 else 0
+        results: list[Tensors] = []
+        if apart:
+            with ThreadPoolExecutor(self._threads) as pool:
+                results += pool.map(self._on_one_thread.run_batch, views[:apart])
+        return joined([*results, *map(self.run_batch, views[apart:])])
+
+    @cached_property
+    def _on_one_thread(self) -> "OnnxRuntimeEngine":
+        return OnnxRuntimeEngine(self._step, self._graph, threads=1)
 
     def run_batch(self, tensors: Tensors) -> Tensors:
         names = [tensor.name for tensor in self._step.outputs]
