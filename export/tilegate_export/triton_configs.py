@@ -52,8 +52,6 @@ def step_config(step: Step, sizes: Mapping[str, int], deployment: Deployment) ->
         _warm_up(config, "one view", 1)
         if deployment.target is not Target.CPU:
             _warm_up(config, "a full batch", MAX_BATCH)
-        elif step is BACKBONE:
-            _warm_up(config, "a view for each thread", _threads(step, deployment))
     if step in (PREPROCESS, BACKBONE):  # the steps at which requests pile up
         config.dynamic_batching.default_queue_policy.max_queue_size = deployment.queue
     return config
@@ -66,7 +64,7 @@ def _run_in_python(config: triton.ModelConfig, step: Step, deployment: Deploymen
     config.instance_group.add(count=count, kind=triton.ModelInstanceGroup.KIND_CPU)
     parameters = {"step": step.name, "bundle": f"../{deployment.name(ENSEMBLE)}/1"}
     if step.is_engine:
-        parameters |= {"target": deployment.target, "threads": str(_threads(step, deployment))}
+        parameters |= {"target": deployment.target, "threads": str(deployment.cores // count)}
     for key, value in parameters.items():
         config.parameters[key].string_value = value
 
@@ -118,10 +116,6 @@ def config_text(config: triton.ModelConfig) -> str:
 def _tensor(tensor: Tensor, sizes: Mapping[str, int], first: int = 0) -> dict[str, object]:
     dims = tensor.sized(sizes)[first:]
     return {"name": tensor.name, "data_type": _TYPES[tensor.dtype], "dims": dims}
-
-
-def _threads(step: Step, deployment: Deployment) -> int:
-    return deployment.cores // _instances(step, deployment)
 
 
 def _instances(step: Step, deployment: Deployment) -> int:

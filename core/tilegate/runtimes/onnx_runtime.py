@@ -1,7 +1,6 @@
 """ONNX Runtime on the CPU: the FP32 reference, and the runtime for dynamic INT8."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
 
 import onnxruntime
@@ -14,13 +13,16 @@ class OnnxRuntimeEngine:
     def __init__(self, step: Step, graph: Path, precision: str = "FP32", threads: int = 0) -> None:
         """`threads` of 0 means one for each core, all on one view."""
         self.description = f"ONNX Runtime {precision}"
-        self._step, self._graph, self._threads = step, graph, threads
+        self._step, self._threads = step, threads
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Spin between operators, but free the cores for the other steps as soon as a run ends.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._on_one_thread: OnnxRuntimeEngine = (
+            OnnxRuntimeEngine(step, graph, threads=1) if threads > 1 else self
+        )
 
     def __call__(self, tensors: Tensors) -> Tensors:
         # Dynamic INT8 scales a whole tensor at once, so in a batch one caller's picture would
@@ -33,10 +35,6 @@ class OnnxRuntimeEngine:
             with ThreadPoolExecutor(self._threads) as pool:
                 results += pool.map(self._on_one_thread.run_batch, views[:apart])
         return joined([*results, *map(self.run_batch, views[apart:])])
-
-    @cached_property
-    def _on_one_thread(self) -> "OnnxRuntimeEngine":
-        return OnnxRuntimeEngine(self._step, self._graph, threads=1)
 
     def run_batch(self, tensors: Tensors) -> Tensors:
         names = [tensor.name for tensor in self._step.outputs]
