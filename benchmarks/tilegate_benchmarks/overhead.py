@@ -1,7 +1,6 @@
 """What serving costs, beside the same work with no server on the same cores."""
 
 import asyncio
-import itertools
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -69,14 +68,13 @@ async def _rate_served(address: str, images: Sequence[bytes], seconds: float) ->
 
 def _rate_alone(bundle: Path, images: Sequence[bytes], seconds: float) -> float:
     stages = _decoder_and_model(bundle)
-    started = time.perf_counter()
-    for count, image in enumerate(itertools.cycle(images), 1):
-        tensors: Tensors = {IMAGE.name: strings(image)}
+    count, started = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < seconds:
+        tensors: Tensors = {IMAGE.name: strings(images[count % len(images)])}
         for stage in stages:
             tensors = stage(tensors)
-        if (elapsed := time.perf_counter() - started) >= seconds:
-            return count / elapsed
-    return 0
+        count += 1
+    return count / elapsed
 
 
 @cache

@@ -17,7 +17,7 @@ from tilegate.contract import Tensors
 from tilegate.errors import ImageError, TilegateError
 from tilegate.policy import POLICY_FILE
 from tilegate.runtimes.engine import run_together
-from tilegate.stages import Threshold, load_stage
+from tilegate.stages import load_stage
 from tilegate.target import Target
 from tilegate_server import LOG_MARK, metrics
 from tilegate_server.heap import Heap
@@ -62,9 +62,9 @@ class TritonPythonModel:
         counted = sum(request.request_id() != contract.PROBE_ID for request in requests)
         started = time.perf_counter()
         try:
-            results = self._run([_inputs(request) for request in requests], counted)
+            results = run_together(self._step, self._stage, list(map(_inputs, requests)))
             if counted:
-                self._seconds.observe(time.perf_counter() - started)
+                self._count(results, time.perf_counter() - started)
             return list(map(_response, requests, results))
         except Exception as cause:  # left to Triton, it would send the caller a traceback
             error = self._public(cause)
@@ -78,13 +78,12 @@ class TritonPythonModel:
             if self._step is contract.PREPROCESS:
                 self._heap.after_picture()
 
-    def _run(self, batch: Sequence[Tensors], counted: int) -> list[Tensors]:
-        if isinstance(self._stage, Threshold):
-            verdict = self._stage.judge(*batch)
-            if counted:
-                metrics.verdicts(verdict.action.value, verdict.category).inc()
-            return [self._stage.outputs(verdict)]
-        return run_together(self._step, self._stage, batch)
+    def _count(self, results: Sequence[Tensors], seconds: float) -> None:
+        self._seconds.observe(seconds)
+        if self._step is contract.THRESHOLD:
+            for outputs in results:
+                verdict = json.loads(outputs[contract.VERDICT.name][0])
+                metrics.verdicts(verdict["action"], verdict["category"]).inc()
 
     def _public(self, cause: Exception) -> TilegateError:
         if isinstance(cause, TilegateError):

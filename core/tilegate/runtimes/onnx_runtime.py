@@ -1,6 +1,7 @@
 """ONNX Runtime on the CPU: the FP32 reference, and the runtime for dynamic INT8."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import onnxruntime
@@ -14,15 +15,8 @@ class OnnxRuntimeEngine:
         """`threads` of 0 means one for each core, all on one view."""
         self.description = f"ONNX Runtime {precision}"
         self._step, self._threads = step, threads
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # Spin between operators, but free the cores for the other steps as soon as a run ends.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._on_one_thread: OnnxRuntimeEngine = (
-            OnnxRuntimeEngine(step, graph, threads=1) if threads > 1 else self
-        )
+        self._session = _session(graph, threads)
+        self._one_thread_session = _session(graph, 1) if threads > 1 else self._session
 
     def __call__(self, tensors: Tensors) -> Tensors:
         # Dynamic INT8 scales a whole tensor at once, so in a batch one caller's picture would
@@ -33,10 +27,22 @@ class OnnxRuntimeEngine:
         results: list[Tensors] = []
         if apart:
             with ThreadPoolExecutor(self._threads) as pool:
-                results += pool.map(self._on_one_thread.run_batch, views[:apart])
+                results += pool.map(partial(self._run, self._one_thread_session), views[:apart])
         return joined([*results, *map(self.run_batch, views[apart:])])
 
     def run_batch(self, tensors: Tensors) -> Tensors:
+        return self._run(self._session, tensors)
+
+    def _run(self, session: onnxruntime.InferenceSession, tensors: Tensors) -> Tensors:
         names = [tensor.name for tensor in self._step.outputs]
         inputs = {tensor.name: tensors[tensor.name] for tensor in self._step.inputs}
-        return dict(zip(names, self._session.run(names, inputs), strict=True))
+        return dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def _session(graph: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Spin between operators, but free the cores for the other steps as soon as a run ends.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

@@ -22,10 +22,7 @@ class Threshold:
         self._model = bundle.identity(policy)
 
     def __call__(self, tensors: Tensors) -> Tensors:
-        return self.outputs(self.judge(tensors))
-
-    @staticmethod
-    def outputs(verdict: Verdict) -> Tensors:
+        verdict = self.judge(tensors)
         return {
             contract.ACTION.name: strings(verdict.action.encode()),
             contract.SCORES.name: np.array(list(verdict.scores.values()), np.float32),
