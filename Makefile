@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/has-all
-	$(BIN)/python -m tilegate_cli.demo
+	$(BIN)/python examples/demo.py
 
 test: .venv/has-dev
 	$(BIN)/python -m pytest
@@ -13,6 +13,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples
 	$(BIN)/lint-imports --no-cache
 
 $(BIN)/python:

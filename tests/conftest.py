@@ -5,8 +5,8 @@ import pytest
 
 from harness import BackgroundServer, export_mil
 from tilegate_export import starter_bundle
+from tilegate_export.cache import cached_prompts
 from tilegate_export.samples import sample_photos
-from tilegate_export.starter.cache import cached_no_cats
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +42,7 @@ def starter():
 
 @pytest.fixture(scope="session")
 def cats_bundle():
-    return cached_no_cats()
+    return cached_prompts(Path(__file__).parents[1] / "examples/no_cats.toml")
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,9 @@ import sys
 import numpy as np
 from PIL import Image
 
-from tilegate.categories import DEFAULT_CATEGORIES
+from tilegate.decision.categories import DEFAULT_CATEGORIES
+from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_export.precision import Precision
-from tilegate_server.background import BackgroundServer
 
 __all__ = ["BackgroundServer", "export_mil", "noise_animation", "noise_jpeg", "tilegate"]
 

@@ -10,14 +10,13 @@ import torch
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score, roc_auc_score
 
-from tilegate.categories import Group
 from tilegate.contract import Array
+from tilegate.datasets.labelled import Labelled, read_labelled
+from tilegate.datasets.passes import read_picture, run_over
+from tilegate.decision.categories import Group
 from tilegate.errors import InputError
-from tilegate.progress import console
-from tilegate_training.assess.running import run_over
-from tilegate_training.data import Labelled, read_labelled
+from tilegate.system.progress import console
 from tilegate_training.objective import embed
-from tilegate_training.prepare import read_picture
 from tilegate_training.run import Run
 from tilegate_training.train import train
 
@@ -41,7 +40,7 @@ VARIANTS = (
 
 
 @dataclass(frozen=True)
-class Result:
+class VariantResult:
     """Each `p` is McNemar's, against the full model on the same images."""
 
     variant: Variant
@@ -72,7 +71,7 @@ class _Answers:
         return hits
 
 
-def ablate(training: Path, test: Path, out: Path, **settings: Any) -> list[Result]:
+def ablate(training: Path, test: Path, out: Path, **settings: Any) -> list[VariantResult]:
     """Train each variant in a folder under `out`, going on from what is there, and test it."""
     held_out = read_labelled(test, settings.get("categories"))
     if len({held_out.categories[e.label].group is Group.SAFE for e in held_out.examples}) < 2:
@@ -88,12 +87,12 @@ def ablate(training: Path, test: Path, out: Path, **settings: Any) -> list[Resul
 
 
 def _answer(run: Run, test: Labelled) -> _Answers:
-    plan = run.plan
+    config = run.config
     network = run.load_best()[0]
 
     @torch.no_grad()
     def probabilities(path: Path) -> Array:
-        tiles = torch.from_numpy(plan.geometry.split(read_picture(path, plan.geometry)).copy())
+        tiles = torch.from_numpy(config.geometry.split(read_picture(path, config.geometry)).copy())
         scores: Array = network.pooling(embed(network, tiles))[0][0].softmax(0).numpy()
         return scores
 
@@ -101,14 +100,14 @@ def _answer(run: Run, test: Labelled) -> _Answers:
     for skipped in judged.skipped:
         console.print(f"Skipped {skipped.path!r}: {skipped.message}")
     scores = np.stack(list(judged.results.values()))
-    labels = np.array([plan.output_of(test.examples[index].label) for index in judged.results])
-    is_unsafe = np.array([category.group is not Group.SAFE for category in plan.outputs])
+    labels = np.array([config.output_of(test.examples[index].label) for index in judged.results])
+    is_unsafe = np.array([category.group is not Group.SAFE for category in config.outputs])
     return _Answers(is_unsafe[labels], scores[:, is_unsafe].sum(1), scores.argmax(1) == labels)
 
 
-def _result(variant: Variant, own: _Answers, full: _Answers) -> Result:
+def _result(variant: Variant, own: _Answers, full: _Answers) -> VariantResult:
     binary = "binary" in variant.settings
-    return Result(
+    return VariantResult(
         variant,
         accuracy=float(own.right.mean()),
         accuracy_p=mcnemar(own.right, full.right),

@@ -1,7 +1,7 @@
 """What reading an image costs: `python -m tilegate_benchmarks.decoding [FOLDER...]`.
 
-With folders, it prints the median time for the files of each. Without, it prints the time to refuse
-each oversized file, and the time and memory for a picture at two sizes, under a 2 GB cap on memory.
+With folders, it prints the median time for the files of each. Without, it prints the time and
+memory for a picture of each format at two sizes, under a 2 GB cap on memory.
 """
 
 import io
@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from tilegate.decision.policy import Sampling
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
 from tilegate.imaging import read_views
-from tilegate.policy import Policy
-from tilegate_benchmarks.oversized import OVERSIZED, saved
+from tilegate_benchmarks.inputs import encoded
 
 MEMORY_CAP = 2 * 10**9
 _SIZES = ((2582, 1936), (8165, 6124))
@@ -52,7 +52,7 @@ def capped() -> ProcessPoolExecutor:
 
 
 def cost(data: bytes) -> Cost:
-    geometry, max_views = Geometry(), Policy().max_views
+    geometry, max_views = Geometry(), Sampling().max_views
     peak, start = _peak_megabytes(), _processor_seconds()
     try:
         outcome = str(read_views(data, geometry, max_views).coverage)
@@ -71,7 +71,7 @@ def _peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-def _row(name: str, measured: Cost) -> None:
+def print_cost(name: str, measured: Cost) -> None:
     outcome, seconds, megabytes = measured
     print(f"{name:<20}{outcome:<18}{seconds * 1000:8.1f} ms{megabytes:7.0f} MB", flush=True)
 
@@ -83,19 +83,15 @@ def main(folders: list[str]) -> None:
         print(f"{folder}: {median * 1000:.2f} ms, the median of {len(files)} files")
     if folders:
         return
-    with capped() as process:
-        for files_by_name in OVERSIZED.values():
-            for name, make in files_by_name.items():
-                _row(name, process.submit(cost, make()).result())
     texture = Image.merge("RGB", [Image.effect_noise((200, 150), 60) for _ in "RGB"])
     for format, options in _QUICK_OPTIONS.items():
         for size in _SIZES:
             file = io.BytesIO()
             texture.resize(size, Image.Resampling.NEAREST).save(file, format, **options)
             with capped() as process:
-                process.submit(cost, saved(format)).result()  # imports the reader
+                process.submit(cost, encoded(texture, format)).result()  # imports the reader
                 name = f"{format}, {size[0] * size[1] / 1e6:.0f} MP"
-                _row(name, process.submit(cost, file.getvalue()).result())
+                print_cost(name, process.submit(cost, file.getvalue()).result())
 
 
 if __name__ == "__main__":

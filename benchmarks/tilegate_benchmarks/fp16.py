@@ -7,11 +7,10 @@ import numpy as np
 import onnx
 
 from tilegate.bundle import Bundle
-from tilegate.classifier import read_source
+from tilegate.bundle.deviation import Deviation
 from tilegate.contract import BACKBONE, ENGINES
-from tilegate.deviation import Deviation
+from tilegate.datasets.passes import read_picture
 from tilegate.errors import ImageError, InputError
-from tilegate.imaging import read_views
 from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 from tilegate.runtimes.parity import run_engines
 from tilegate_export.engines import simulated_backbone
@@ -26,7 +25,7 @@ def fp16_deviation(bundle: Bundle, photos: Iterable[Path]) -> Deviation:
     deviations = []
     for photo in photos:
         try:
-            tiles = geometry.split(read_views(read_source(photo), geometry).pictures[:1])
+            tiles = geometry.split(read_picture(photo, geometry))
         except ImageError as error:
             raise InputError(f"{photo}: {error}") from error
         outputs = (run_engines(backbone, pooling, tiles) for backbone in (rounded, exact))

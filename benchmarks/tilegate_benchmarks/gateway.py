@@ -3,7 +3,6 @@
 import http.client
 import io
 import itertools
-import json
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,15 +14,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from tilegate.decision.verdict import Action, Verdict
 from tilegate.errors import UnavailableError
-from tilegate.progress import phase, track
-from tilegate.verdict import Action
+from tilegate.system.progress import phase, track
 from tilegate_benchmarks.gateway_process import BackgroundGateway
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.icap_client import IcapClient
 from tilegate_benchmarks.inputs import encoded, sample_pictures
+from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_client import Client
-from tilegate_server.background import BackgroundServer
 
 MOST_ADDED_MS = 2.0
 MOST_UNJUDGED_MS = 1.0
@@ -89,10 +88,9 @@ def measure_gateway(bundle: Path, rounds: int, connections: int) -> GatewayRepor
             "HTTP": lambda image: _moderate(web, image),
         }
         timings = [*_new_images(calls, photos, rounds), *_unjudged(calls, icap, photos)]
-        actions = [verdict.action for verdict in verdicts]
         with phase(f"Opening {connections} connections at once"):
             crowds = [
-                _crowd(protocol, gateway, list(zip(photos, actions, strict=True)), connections)
+                _crowd(protocol, gateway, list(zip(photos, verdicts, strict=True)), connections)
                 for protocol in ("ICAP", "HTTP")
             ]
     size = sum(map(len, photos)) // len(photos)
@@ -130,22 +128,22 @@ def _unjudged(calls: Mapping[str, Call], icap: IcapClient, photos: list[bytes]) 
 
 
 def _crowd(
-    protocol: str, gateway: BackgroundGateway, known: list[tuple[bytes, Action]], count: int
+    protocol: str, gateway: BackgroundGateway, known: list[tuple[bytes, Verdict]], count: int
 ) -> Crowd:
     """All connect first. Then each sends an image that nobody has sent before."""
 
     def is_right(client: IcapClient | http.client.HTTPConnection, index: int) -> bool | None:
-        photo, action = known[index % len(known)]
+        photo, verdict = known[index % len(known)]
         image = _unseen(photo)
         try:
             if not isinstance(client, IcapClient):
-                return _moderate(client, image) == action
+                return _moderate(client, image) == verdict
             answer = client.respmod(image, _JPEG, preview=None)
         except (OSError, http.client.HTTPException):
             return None
-        if action is not Action.BLOCK:
+        if verdict.action is not Action.BLOCK:
             return answer.body == image
-        is_blocked = answer.http_headers.get("x-tilegate", "").startswith(action)
+        is_blocked = answer.http_headers.get("x-tilegate", "").startswith(verdict.action)
         return is_blocked and _size(answer.body) == _size(image)
 
     with ExitStack() as stack, ThreadPoolExecutor(count) as pool:
@@ -167,9 +165,11 @@ def _connect(gateway: BackgroundGateway) -> closing[http.client.HTTPConnection]:
     return closing(connection)
 
 
-def _moderate(connection: http.client.HTTPConnection, image: bytes) -> str:
+def _moderate(connection: http.client.HTTPConnection, image: bytes) -> Verdict | None:
     connection.request("POST", "/v1/moderate", image, _JPEG)
-    return str(json.load(connection.getresponse())["action"])
+    response = connection.getresponse()
+    body = response.read()
+    return Verdict.from_json(body) if response.status == 200 else None
 
 
 def _unseen(photo: bytes) -> bytes:

@@ -1,13 +1,12 @@
-"""`tilegate gateway` as a child process, for its benchmark and its tests."""
+"""`tilegate gateway` as a child process, for its benchmark."""
 
-import json
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from tilegate.errors import SetupError
 
@@ -20,10 +19,10 @@ class BackgroundGateway:
 
     def __init__(self, url: str, *options: str | Path) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="tilegate-")
-        self._out, self._said = Path(self._folder.name, "out"), Path(self._folder.name, "said")
+        self.log_file, self._said = Path(self._folder.name, "out"), Path(self._folder.name, "said")
         command = [sys.executable, "-m", "tilegate_cli", "gateway", f"--url={url}"]
         command += ["--icap-port=0", "--http-port=0", *map(str, options)]
-        with self._out.open("wb") as out, self._said.open("wb") as said:
+        with self.log_file.open("wb") as out, self._said.open("wb") as said:
             self.process = subprocess.Popen(command, stdout=out, stderr=said)
         deadline = time.monotonic() + _PATIENCE_S
         while not (ready := _READY.search(said_so_far := self.messages())):
@@ -35,9 +34,6 @@ class BackgroundGateway:
 
     def messages(self) -> str:
         return self._said.read_text(encoding="utf-8")
-
-    def decisions(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self._out.read_bytes().splitlines()]
 
     def stop(self) -> int:
         self.process.terminate()

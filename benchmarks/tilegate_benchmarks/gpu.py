@@ -11,8 +11,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from tilegate.bundle import REFERENCE, Bundle
+from tilegate.bundle.deviation import Deviation
 from tilegate.contract import BACKBONE, ENGINES, INSTANCES, TILES, Step
-from tilegate.deviation import Deviation
 from tilegate.networks import load_network
 from tilegate.runtimes.gpu import GpuEngine, gpu_deviation
 from tilegate.runtimes.plans import installed_library
@@ -24,7 +24,7 @@ _MATRIX_SIDE = 8192
 
 
 @dataclass(frozen=True)
-class Result:
+class PathResult:
     deviation: Deviation
     milliseconds: dict[int, float]
     """The median time of a batch, by its size."""
@@ -41,7 +41,7 @@ def paths() -> Iterator[tuple[str, Load]]:
 
 def measure(
     load: Load, bundle: Bundle, seconds: float, sizes: Sequence[int] = BATCH_SIZES
-) -> Result:
+) -> PathResult:
     """Both engines, each from pinned host memory and back, for `seconds` at each batch size."""
     backbone, pooling = (load(step, bundle) for step in ENGINES)
     deviation = gpu_deviation(BACKBONE, backbone, bundle)
@@ -54,7 +54,7 @@ def measure(
         backbone.run(views)
         pooling.run(views)
 
-    return Result(deviation, {n: 1000 * _median_s(partial(run, n), seconds) for n in sizes})
+    return PathResult(deviation, {n: 1000 * _median_s(partial(run, n), seconds) for n in sizes})
 
 
 def flops_per_image(bundle: Bundle) -> int:

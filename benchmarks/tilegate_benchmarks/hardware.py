@@ -5,7 +5,7 @@ from importlib import metadata
 
 import cpuinfo
 
-from tilegate.runtimes.cpu import cores
+from tilegate.system.threads import cores
 
 _EXTENSIONS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8")
 _PACKAGES = ("tilegate", "nvidia-pytriton", "openvino", "onnxruntime", "torch", "pillow", "numpy")

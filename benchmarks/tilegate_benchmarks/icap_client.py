@@ -29,15 +29,12 @@ class Answer:
 
 
 class IcapClient:
-    def __init__(self, port: int, timeout_s: float = 120) -> None:
+    def __init__(self, port: int, query: str = "", timeout_s: float = 120) -> None:
+        self._query = query
         self.socket = socket.create_connection(("127.0.0.1", port), timeout_s)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._file = self.socket.makefile("rb")
         self._sender = ThreadPoolExecutor(1)
-
-    def options(self, service: str) -> Answer:
-        self.socket.sendall(head(f"OPTIONS icap://gateway/{service} ICAP/1.0", {"Host": "gateway"}))
-        return self.read()
 
     def respmod(
         self,
@@ -55,20 +52,6 @@ class IcapClient:
         )
         sections = f"req-hdr=0, res-hdr={len(asked)}, {'null' if body is None else 'res'}-body"
         return self._call("RESPMOD", sections, asked + answered, body, preview, allow_204)
-
-    def reqmod(
-        self,
-        body: bytes | None,
-        headers: Mapping[str, object] | None = None,
-        *,
-        method: str = "POST",
-        preview: int | None = 4096,
-        allow_204: bool = False,
-    ) -> Answer:
-        fields = {"Host": "example.com", "Content-Length": len(body or b""), **(headers or {})}
-        asked = head(f"{method} http://example.com/upload HTTP/1.1", fields)
-        sections = f"req-hdr=0, {'null' if body is None else 'req'}-body"
-        return self._call("REQMOD", sections, asked, body, preview, allow_204)
 
     def read(self, continued: bool = False) -> Answer:
         lines = [self._line()]
@@ -97,7 +80,9 @@ class IcapClient:
             fields["Allow"] = 204
         if preview is not None:
             fields["Preview"] = min(preview, len(body or b""))
-        start = head(f"{method} icap://gateway/{method.lower()} ICAP/1.0", fields) + heads
+        start = (
+            head(f"{method} icap://gateway/{method.lower()}{self._query} ICAP/1.0", fields) + heads
+        )
         if body is None:
             return self._ask(start)
         if preview is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from tilegate.errors import InputError
-from tilegate.files import find_files
+from tilegate.files.inputs import find_files
 from tilegate_export.samples import sample_photos
 
 
@@ -35,7 +35,7 @@ def read_images(paths: Sequence[Path], most: int, seed: int = 0) -> list[bytes]:
 
 def untrained_bundle(depth: int, out: Path) -> Path:
     """An INT8 SE-ResNet-MIL with random weights, which is as fast as a trained one."""
-    from tilegate.categories import DEFAULT_CATEGORIES
+    from tilegate.decision.categories import DEFAULT_CATEGORIES
     from tilegate.networks.mil import build
     from tilegate_export.precision import Precision
     from tilegate_export.writer import export_network, tiles_of

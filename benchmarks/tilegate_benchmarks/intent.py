@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tilegate.progress import console
+from tilegate.system.progress import console
 from tilegate_training.intent import RECIPES, HeldOut, cross_validate, load_arrays, make_folds
 from tilegate_training.intent.labels import feature_names
 from tilegate_training.intent.validation import FOLDS, check_enough

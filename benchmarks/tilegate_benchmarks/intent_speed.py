@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tilegate.bundle import INTENT, Bundle, Manifest
+from tilegate.bundle import INTENT, Bundle
+from tilegate.bundle.manifest import Manifest
 from tilegate.contract import FEATURES
 from tilegate.stages import IntentSvm
 from tilegate_training.intent import RECIPES, Labels

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilegate.progress import phase
+from tilegate.files.outputs import new_file
+from tilegate.system.progress import phase
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.load import Measurement, closed_loop, open_loop
 from tilegate_benchmarks.server_state import StepTime, StepTotals, memory_mb
@@ -14,7 +15,7 @@ _SEARCH_STEPS = 5
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoadSchedule:
     clients: Sequence[int]
     rates: Sequence[float]
     seconds: float
@@ -23,7 +24,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Row:
+class LoadResult:
     load: Measurement
     steps: dict[str, StepTime]
     memory_mb: float | None
@@ -36,35 +37,35 @@ class LatencyReport:
     """Where the benchmark ran, which is not the server's if that is elsewhere."""
     model: str
     images: int
-    rows: list[Row]
+    rows: list[LoadResult]
     highest_rate: float | None
     """That kept the target p99, if one was named: 0 if none did."""
 
 
 async def measure_latency(
-    url: str, tls: Tls | None, pid: int | None, images: Sequence[bytes], plan: Plan
+    url: str, tls: Tls | None, pid: int | None, images: Sequence[bytes], schedule: LoadSchedule
 ) -> LatencyReport:
     async with AsyncClient(url, tls=tls, retry_overload=False) as client:
         model = (await client.probe()).model
 
-        async def row(description: str, load: Awaitable[Measurement]) -> Row:
+        async def row(description: str, load: Awaitable[Measurement]) -> LoadResult:
             before = StepTotals.read(url, tls)
             with phase(description):
                 measurement = await load
             steps = StepTotals.read(url, tls).since(before)
-            return Row(measurement, steps, memory_mb(pid) if pid else None)
+            return LoadResult(measurement, steps, memory_mb(pid) if pid else None)
 
-        await closed_loop(client, images, 2, min(plan.seconds, 1))  # warm-up
+        await closed_loop(client, images, 2, min(schedule.seconds, 1))  # warm-up
         rows = [
-            await row(f"{count} at once", closed_loop(client, images, count, plan.seconds))
-            for count in plan.clients
+            await row(f"{count} at once", closed_loop(client, images, count, schedule.seconds))
+            for count in schedule.clients
         ] + [
-            await row(f"{rate:g} a second", open_loop(client, images, rate, plan.seconds))
-            for rate in plan.rates
+            await row(f"{rate:g} a second", open_loop(client, images, rate, schedule.seconds))
+            for rate in schedule.rates
         ]
         highest = None
-        if plan.target_p99_ms is not None:
-            highest = await _highest_rate(client, images, plan.seconds, plan.target_p99_ms)
+        if schedule.target_p99_ms is not None:
+            highest = await _highest_rate(client, images, schedule.seconds, schedule.target_p99_ms)
     return LatencyReport(describe_machine(), model, len(images), rows, highest)
 
 
@@ -96,4 +97,5 @@ def plot_latency(report: LatencyReport, path: Path) -> None:
     axes.set(xlim=(0, None), ylim=(0, None))
     axes.set_title(f"{report.model} on {report.machine['processor']}", parse_math=False)
     axes.legend()
-    figure.savefig(path)
+    with new_file(path, replaceable=True) as draft:
+        figure.savefig(draft, format=path.suffix[1:] or "png")

@@ -13,16 +13,16 @@ from statistics import median
 from tilegate import Moderator
 from tilegate.bundle import Bundle
 from tilegate.contract import ENGINES, IMAGE, PREPROCESS, Stage, Tensors, strings
-from tilegate.progress import track
-from tilegate.runtimes.cpu import cores
+from tilegate.runtimes.targets import Target
 from tilegate.stages import load_stage
-from tilegate.target import Target
+from tilegate.system.progress import track
+from tilegate.system.threads import cores
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.load import closed_loop
 from tilegate_benchmarks.peer_worker import time_each
+from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_benchmarks.turns import race
 from tilegate_client import AsyncClient, Client
-from tilegate_server.background import BackgroundServer
 
 _CLIENTS = 32
 

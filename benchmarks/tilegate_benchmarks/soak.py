@@ -17,13 +17,13 @@ import psutil
 from tilegate import Moderator, TilegateError, Verdict
 from tilegate.classifier import Outcome
 from tilegate.errors import ImageError
-from tilegate.progress import phase
+from tilegate.system.progress import phase
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.inputs import encoded, sample_pictures
 from tilegate_benchmarks.load import Measurement, closed_loop, open_loop
+from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_benchmarks.server_state import memory_mb
 from tilegate_client import AsyncClient
-from tilegate_server.background import BackgroundServer
 
 CLIENTS = 32
 _DISTINCT, _DAMAGED_SHARE, _WARM_UP_SHARE = 200, 0.1, 0.1
@@ -60,7 +60,7 @@ class SoakReport:
         return [name for name, holds in checks.items() if not holds]
 
 
-class _Judge:
+class _Traffic:
     """The traffic, and what the same bundle says of it in process under each policy."""
 
     def __init__(self, bundle: Path, policy: Path) -> None:
@@ -70,7 +70,7 @@ class _Judge:
         for text in reversed(_POLICIES):  # which leaves the first in the file
             policy.write_text(text)
             with Moderator(bundle, policy) as moderator:
-                model = moderator.bundle.identity(moderator.policy)
+                model = moderator.classify(self.images[0]).model
                 self._expected[model] = moderator.classify_many(self.images)
         self.models_seen: set[str] = set()
 
@@ -95,24 +95,24 @@ async def soak(bundle: Path, requests: int) -> SoakReport:
     with tempfile.TemporaryDirectory() as scratch:
         policy = Path(scratch, "policy.toml")
         with phase("Judging the traffic in process"):
-            judge = _Judge(bundle, policy)
+            traffic = _Traffic(bundle, policy)
         with BackgroundServer(bundle, "--target=cpu", "--policy", policy) as server:
             async with AsyncClient(server.address) as client:
                 with phase(f"Sending {requests} requests from {CLIENTS} clients"):
-                    outcomes, memory = await _mixed_load(server, client, judge, policy, requests)
+                    outcomes, memory = await _mixed_load(server, client, traffic, policy, requests)
                 counted = _counted(server)
                 with phase("Overloading"):
-                    capacity, overloaded = await _overload(server, judge.images)
+                    capacity, overloaded = await _overload(server, traffic.images)
                 with phase("Killing each process"):
-                    outages, wrong = await _kills(server, client, judge)
-    seen = len(judge.models_seen)
+                    outages, wrong = await _kills(server, client, traffic)
+    seen = len(traffic.models_seen)
     return SoakReport(
         describe_machine(), outcomes, counted, seen, memory, capacity, overloaded, outages, wrong
     )
 
 
 async def _mixed_load(
-    server: BackgroundServer, client: AsyncClient, judge: _Judge, policy: Path, requests: int
+    server: BackgroundServer, client: AsyncClient, traffic: _Traffic, policy: Path, requests: int
 ) -> tuple[dict[str, int], tuple[float, float]]:
     outcomes, numbers, memory = Counter[str](), iter(range(requests)), []
 
@@ -123,7 +123,7 @@ async def _mixed_load(
             if number == requests // 2:
                 policy.write_text(_POLICIES[1])
                 await asyncio.to_thread(server.reload)
-            outcome = await judge.send(client)
+            outcome = await traffic.send(client)
             outcomes[outcome if outcome in ("verdict", "refusal") else "wrong"] += 1
 
     await asyncio.gather(*(one_client() for _ in range(CLIENTS)))
@@ -137,7 +137,7 @@ async def _overload(server: BackgroundServer, images: Sequence[bytes]) -> tuple[
 
 
 async def _kills(
-    server: BackgroundServer, client: AsyncClient, judge: _Judge
+    server: BackgroundServer, client: AsyncClient, traffic: _Traffic
 ) -> tuple[dict[str, float], int]:
     def processes() -> list[psutil.Process]:
         return sorted(psutil.Process(server.process.pid).children(recursive=True), key=_role)
@@ -146,7 +146,7 @@ async def _kills(
 
     async def load() -> None:
         while True:
-            outcomes[await judge.send(client)] += 1
+            outcomes[await traffic.send(client)] += 1
             await asyncio.sleep(0.05)
 
     clients = [asyncio.create_task(load()) for _ in range(4)]

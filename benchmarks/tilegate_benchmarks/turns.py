@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
-from tilegate.progress import track
+from tilegate.system.progress import track
 
 _TURN = 10
 _SETTLE_S = 0.2  # a runtime's threads spin for a while after its last image

@@ -14,11 +14,11 @@ from statistics import median
 
 from tilegate import Moderator
 from tilegate.errors import SetupError
-from tilegate.progress import phase, track
+from tilegate.system.progress import phase, track
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.inputs import encoded, sample_pictures
+from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_client import AsyncClient, Client
-from tilegate_server.background import BackgroundServer
 
 PHOTO = "JPEG, 0.24 MP"
 _REPEATS = 21

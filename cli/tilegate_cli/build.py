@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tilegate.target import Target
+from tilegate.runtimes.targets import RTX_NOT_LOADABLE, Target, choose_target
 from tilegate_cli import options
 from tilegate_cli.console import say
 
@@ -23,15 +23,14 @@ def build(
     from tilegate.bundle import Bundle
     from tilegate.runtimes.driver import find_gpu
     from tilegate.runtimes.plans import RTX, installed_library
-    from tilegate_export.repository import build_repository
-    from tilegate_export.targets import RTX_NOT_LOADABLE, choose_target
-    from tilegate_export.triton_configs import Deployment
+    from tilegate_server.configs import Deployment
+    from tilegate_server.repository import build_repository
 
     opened = Bundle.open(bundle)
     # Triton cannot serve what TensorRT-RTX builds, but `Moderator` can, and it builds with no GPU.
     with_rtx = target is Target.TENSORRT and installed_library() == RTX
     if not with_rtx:
-        target = choose_target(target, has_tensorrt_backend=True)
+        target = choose_target(target, opened, "Triton")
     build_repository(opened, opened.policy(policy), Deployment(target), out)
     say(f"Wrote {out} for the {target} target")
     if with_rtx:

@@ -2,6 +2,11 @@
 
 import logging
 import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tilegate.datasets.passes import Skipped
 
 
 def printable(text: str) -> str:
@@ -11,6 +16,11 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def say_skipped(skipped: "Iterable[Skipped]") -> None:
+    for file in skipped:
+        say(f"Skipped {file.path}: {file.message}")
 
 
 def say_log() -> None:

@@ -29,6 +29,9 @@ def export(
     ] = Precision.AUTO,
 ) -> None:
     """Turn a model into a portable bundle."""
+    from tilegate.bundle.writing import check_bundle_output
+
+    check_bundle_output(out)
     scheme, _, name = source.partition(":")
     if calibration and (scheme == "prompts" or source == "starter"):
         raise InputError("this model's INT8 scales itself as it runs; leave out --calibration")

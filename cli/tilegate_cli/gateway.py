@@ -57,7 +57,7 @@ def gateway(
     ] = 60,
     timeout_seconds: Annotated[float, typer.Option(min=0.1, help="For one verdict.")] = 60,
     concurrency: Annotated[int, typer.Option(min=1, help="Images in Triton at once.")] = 32,
-    cache_entries: Annotated[int, typer.Option(min=0, help="Verdicts to keep.")] = 10_000,
+    cache_entries: Annotated[int, typer.Option(min=0, help="Scored views to keep.")] = 10_000,
     tls_ca: options.TlsCaOption = None,
     tls_cert: options.TlsCertOption = None,
     tls_key: options.TlsKeyOption = None,
@@ -74,11 +74,11 @@ def gateway(
     api_key = settings.read_api_key(api_key_file, os.environ.get("TILEGATE_API_KEY"))
     icap = settings.IcapSettings(icap_host, icap_port, settings.parse_networks(icap_allow or []))
     http = settings.HttpSettings(http_host, http_port, api_key, http_cert, http_key, http_client_ca)
-    rules = settings.Rules(on_review, on_error, replacement)
+    handling = settings.Handling(on_review, on_error, replacement)
     body_bytes = max_body_mib << 20 if max_body_mib else MAX_IMAGE_BYTES
     limits = settings.Limits(
         body_bytes, max_held_mib << 20, max_connections, slow_seconds, cache_entries
     )
     tls = options.client_tls(tls_ca, tls_cert, tls_key)
     connect = partial(AsyncClient, url, timeout_s=timeout_seconds, concurrency=concurrency, tls=tls)
-    serve(Service(connect, icap, http, rules, limits, log_urls))
+    serve(Service(connect, icap, http, handling, limits, log_urls))

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tilegate.errors import ImageError, InputError
-from tilegate.target import Target
+from tilegate.runtimes.targets import Target
 from tilegate_cli import options
-from tilegate_cli.assess import BUNDLE_HELP, JsonOption, check_output, named_bundle, say_skipped
-from tilegate_cli.console import say
+from tilegate_cli.console import say, say_skipped
 from tilegate_cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ class RecipeName(StrEnum):
 
 @commands.command()
 def train_intent(
-    bundle: Annotated[str | None, typer.Argument(help=BUNDLE_HELP)] = None,
+    bundle: Annotated[str | None, typer.Argument(help=options.BUNDLE_HELP)] = None,
     labels: Annotated[Path | None, typer.Argument(help="A filled-in sheet.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="The folder to write.")] = None,
     recipe: Annotated[
@@ -44,7 +43,7 @@ def train_intent(
         Path | None, typer.Option(metavar="DIR", help="List these files in the empty sheet.")
     ] = None,
     target: options.TargetOption = Target.CPU,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Give a bundle an intent head: features to attributes, moods and intent."""
     if blank_sheet and not (bundle or out):
@@ -56,6 +55,8 @@ def train_intent(
         )
 
     from tilegate import Moderator
+    from tilegate.bundle import Bundle
+    from tilegate.bundle.writing import check_bundle_output
     from tilegate_training.intent import RECIPES, cross_validate
     from tilegate_training.intent.for_bundle import train_for_bundle
     from tilegate_training.intent.sheet import read_intent_sheet
@@ -74,7 +75,9 @@ def train_intent(
         return
     if not out:
         raise InputError("give --out, the bundle to write")
-    with Moderator(named_bundle(bundle), target=target) as moderator:
+    folder = options.named_bundle(bundle)
+    check_bundle_output(out, new_head_for=Bundle.open(folder, verify=False))
+    with Moderator(folder, target=target) as moderator:
         trained = train_for_bundle(moderator, sheet, recipe, out)
     say_skipped(trained.skipped)
     _print_figures(trained.held_out, as_json)
@@ -87,11 +90,12 @@ def train_intent(
 
 
 def _write_blank(sheet: Path, images: Path | None) -> None:
-    from tilegate.files import find_files
-    from tilegate_training.assess.sheet_paths import path_cell
+    from tilegate.datasets.sheets import path_cell
+    from tilegate.files.inputs import find_files
+    from tilegate.files.outputs import check_file
     from tilegate_training.intent.sheet import write_blank_sheet
 
-    check_output(sheet, replace=False)
+    check_file(sheet)
     if images and not images.is_dir():
         raise InputError(f"{images} is not a folder")
     cells = []

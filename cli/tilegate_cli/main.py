@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import typer
 
 from tilegate.errors import TilegateError
-from tilegate.extras import explain_missing
-from tilegate_cli import assess, bench, build, export, gateway, intent, scan, serve, training
+from tilegate_cli import bench, build, evaluation, export, gateway, intent, scan, serve, training
 from tilegate_cli.console import say
+from tilegate_cli.extras import explain_missing
 
 app = typer.Typer(
     help="An on-premises adult-content filter for images.",
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (scan, serve, gateway, export, build, training, intent, assess, bench):
+for module in (scan, serve, gateway, export, build, training, intent, evaluation, bench):
     app.add_typer(module.commands)
 
 

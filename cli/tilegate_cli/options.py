@@ -5,17 +5,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tilegate.target import Target
+from tilegate.runtimes.targets import Target
 
 if TYPE_CHECKING:
     from tilegate_client import Tls
 
+BUNDLE_HELP = "A bundle's folder, or the word starter."
+DataArgument = Annotated[
+    Path, typer.Argument(help="A folder for each category, or a CSV with path and label.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="BUNDLE", help="By default, the starter.")
 ]
 PolicyOption = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE", help="TOML whose keys replace the bundle's own."),
+]
+ProfileOption = Annotated[
+    str | None,
+    typer.Option("--profile", metavar="NAME", help="Judge by this profile of the policy."),
 ]
 TargetOption = Annotated[Target, typer.Option("--target", help="The hardware to run on.")]
 UrlOption = Annotated[
@@ -38,6 +47,11 @@ def bundle_or_starter(model: Path | None) -> Path:
     from tilegate_export import starter_bundle
 
     return model or starter_bundle()
+
+
+def named_bundle(name: str) -> Path:
+    is_starter = name == "starter" and not Path(name).exists()
+    return bundle_or_starter(None if is_starter else Path(name))
 
 
 def client_tls(ca: Path | None, cert: Path | None, key: Path | None) -> "Tls | None":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tilegate.classifier import Outcome
-from tilegate.verdict import Verdict
+from tilegate.decision.verdict import Verdict
 from tilegate_cli.pages import thumbnails, write_page
 
 MAX_THUMBNAILS = 2000

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tilegate.errors import InputError, TilegateError
-from tilegate.target import Target
+from tilegate.runtimes.targets import Target
 from tilegate_cli import options
 from tilegate_cli.console import printable, say
 
@@ -27,6 +27,7 @@ def scan(
     model: options.ModelOption = None,
     url: options.UrlOption = None,
     policy: options.PolicyOption = None,
+    profile: options.ProfileOption = None,
     target: options.TargetOption = Target.CPU,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
     report: Annotated[
@@ -37,13 +38,15 @@ def scan(
     tls_key: options.TlsKeyOption = None,
 ) -> None:
     """Judge images. Exits with 0 if all are allowed, 1 if any is flagged, and 2 on any error."""
-    from tilegate.files import find_files
-    from tilegate.progress import track
+    from tilegate.files.inputs import find_files
+    from tilegate.system.progress import track
 
     if url and (model or policy):
         raise InputError("a server uses its own model and policy; give those to `tilegate serve`")
-    if report and not report.parent.is_dir():
-        raise InputError(f"{report}: there is no folder {report.parent}")
+    if report:
+        from tilegate.files.outputs import check_file
+
+        check_file(report)
     files = list(find_files(paths))
     if not files:
         raise InputError(f"there are no files in {', '.join(paths)}")
@@ -61,13 +64,9 @@ def scan(
     counts = Counter[str]()
     kept = []
     with classifier:
-        outcomes = classifier.classify_each(map(Path, files))
+        outcomes = classifier.classify_each(map(Path, files), profile=profile)
         for path, outcome in zip(files, track(outcomes, "Scanning", len(files)), strict=True):
-            if (
-                not counts
-                and isinstance(outcome, TilegateError)
-                and outcome.reason == "unavailable"
-            ):
+            if isinstance(outcome, TilegateError) and _ends_scan(outcome, is_first=not counts):
                 raise outcome  # one line, and not the same one for every file
             if as_json:
                 print(json.dumps({"path": path, **outcome.to_dict()}), flush=True)
@@ -82,6 +81,10 @@ def scan(
 
         write_report(report, kept)
     raise typer.Exit(2 if counts["error"] else int(counts["allow"] < len(files)))
+
+
+def _ends_scan(error: TilegateError, *, is_first: bool) -> bool:
+    return error.reason == "unknown_profile" or (is_first and error.reason == "unavailable")
 
 
 def _print_row(path: str, outcome: "Outcome", *, with_header: bool) -> None:

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from tilegate.errors import InputError
-from tilegate.scheduling import DEFAULT_QUEUE
-from tilegate.target import Target
+from tilegate.runtimes.targets import Target, choose_target
 from tilegate_cli import options
 from tilegate_cli.console import say_log
+from tilegate_server import DEFAULT_QUEUE
 
 commands = typer.Typer()
 
@@ -42,10 +42,9 @@ def serve(
 ) -> None:
     """Serve a model over gRPC. SIGHUP reloads the model and the policy."""
     from tilegate.bundle import Bundle
-    from tilegate_export.targets import choose_target
-    from tilegate_export.triton_configs import Deployment
     from tilegate_server import supervisor
     from tilegate_server.binary import TritonBinary
+    from tilegate_server.configs import Deployment
     from tilegate_server.listener import Listener
     from tilegate_server.tls import ServerTls
 
@@ -59,8 +58,8 @@ def serve(
     )
     bundle = Bundle.open(options.bundle_or_starter(model))
     rules = bundle.policy(policy)
-    target = choose_target(target, has_tensorrt_backend=not binary.embedded)
+    target = choose_target(target, bundle, "embedded Triton" if binary.embedded else "Triton")
     deployment = Deployment(target, queue=queue)
     supervisor.serve(
-        supervisor.Service(bundle, rules, policy, deployment, listener, binary, hang_seconds)
+        supervisor.ServerSettings(bundle, rules, policy, deployment, listener, binary, hang_seconds)
     )

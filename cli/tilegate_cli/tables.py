@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from tilegate_cli.console import printable
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Fractions get three decimals, and None is a dash. No cell is cut to fit the terminal."""
-    lines = [[_text(cell) for cell in row] for row in (header, *rows)]
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], decimals: int = 3) -> None:
+    """None is shown as a dash. No cell is cut to fit the terminal."""
+    lines = [[_text(cell, decimals) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
     print()
 
 
-def _text(cell: object) -> str:
+def _text(cell: object, decimals: int) -> str:
     if isinstance(cell, float):
-        return f"{cell:.3f}"
+        return f"{cell:.{decimals}f}"
     return "-" if cell is None else printable(str(cell))

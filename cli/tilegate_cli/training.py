@@ -5,12 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from tilegate_cli import options
+
 commands = typer.Typer()
 
 # Each setting defaults to None, so that resuming can tell those that the user gave.
-Data = Annotated[
-    Path, typer.Argument(help="A folder for each category, or a CSV with path and label.")
-]
 Categories = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A TOML file. Default: the paper's seven.")
 ]
@@ -37,7 +36,7 @@ Seed = Annotated[
 
 
 def given(categories: Path | None, **settings: object) -> dict[str, Any]:
-    from tilegate.categories import load_categories
+    from tilegate.decision.categories import load_categories
 
     settings["categories"] = load_categories(categories) if categories else None
     return {name: value for name, value in settings.items() if value is not None}
@@ -45,7 +44,7 @@ def given(categories: Path | None, **settings: object) -> dict[str, Any]:
 
 @commands.command()
 def train(
-    data: Data,
+    data: options.DataArgument,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")],
     categories: Categories = None,
     depth: Depth = None,

@@ -1,48 +1,48 @@
-"""Triton's inference messages.
-
-They are used without tritonclient's wrappers, which copy a file several times.
-"""
+"""Triton's inference messages, without tritonclient's wrappers, which copy a file several times."""
 
 import io
+from collections.abc import Sequence
 from functools import cache
 
 from PIL import Image
 from tritonclient.grpc.service_pb2 import ModelInferRequest, ModelInferResponse
 
-from tilegate.classifier import Source, read_source
-from tilegate.contract import ENSEMBLE, IMAGE, PROBE_ID, VERDICT
-from tilegate.verdict import Verdict
+from tilegate.contract import ENSEMBLE, IMAGE, POLICY, PROBE_ID, PROFILE, VERDICT, Tensor
+from tilegate.files.inputs import Source, read_source
 
 INFER_METHOD = "/inference.GRPCInferenceService/ModelInfer"
 _LENGTH_BYTES = 4  # before each string of a BYTES tensor
-_CONTENTS_TAG = ModelInferRequest.RAW_INPUT_CONTENTS_FIELD_NUMBER << 3 | 2
 
 
-def image_request(source: Source, model: str = ENSEMBLE, request_id: str = "") -> bytes:
-    """A serialised `ModelInferRequest`. Its last field is written here, to copy the file once."""
-    data = read_source(source)
-    size = _LENGTH_BYTES + len(data)
-    varint = [size >> shift & 0x7F | 0x80 for shift in (0, 7, 14)] + [size >> 21]
-    contents = bytes([_CONTENTS_TAG, *varint]), len(data).to_bytes(_LENGTH_BYTES, "little"), data
-    return b"".join((_other_fields(model, request_id), *contents))
+def image_request(
+    source: Source, profile: str | None = None, outputs: Sequence[Tensor] = (VERDICT,)
+) -> bytes:
+    """A serialised `ModelInferRequest`."""
+    if profile is None:
+        return _request(read_source(source), outputs, model_name=ENSEMBLE)
+    # A server without profiles would ignore the parameter, but it refuses this output.
+    outputs = (*outputs, POLICY)
+    parameters = {PROFILE: {"string_param": profile.encode(errors="replace")}}
+    return _request(read_source(source), outputs, model_name=ENSEMBLE, parameters=parameters)
 
 
-def probe_request(model: str = ENSEMBLE) -> bytes:
-    return image_request(_plain_picture(), model, PROBE_ID)
+def probe_request(model: str = ENSEMBLE, outputs: Sequence[Tensor] = (VERDICT,)) -> bytes:
+    return _request(_plain_picture(), outputs, model_name=model, id=PROBE_ID)
 
 
-def read_verdict(response: bytes) -> Verdict:
-    [text] = ModelInferResponse.FromString(response).raw_output_contents
-    return Verdict.from_json(text[_LENGTH_BYTES:].decode())
+def read_outputs(response: bytes) -> dict[str, bytes]:
+    """The one string of each BYTES output, by the output's name."""
+    message = ModelInferResponse.FromString(response)
+    pairs = zip(message.outputs, message.raw_output_contents, strict=True)
+    return {output.name: content[_LENGTH_BYTES:] for output, content in pairs}
 
 
-@cache
-def _other_fields(model: str, request_id: str) -> bytes:
+def _request(data: bytes, outputs: Sequence[Tensor], **fields: object) -> bytes:
     request = ModelInferRequest(
-        model_name=model,
-        id=request_id,
         inputs=[{"name": IMAGE.name, "datatype": IMAGE.dtype, "shape": IMAGE.shape}],
-        outputs=[{"name": VERDICT.name}],
+        outputs=[{"name": tensor.name} for tensor in outputs],
+        raw_input_contents=[len(data).to_bytes(_LENGTH_BYTES, "little") + data],
+        **fields,
     )
     return bytes(request.SerializeToString())
 

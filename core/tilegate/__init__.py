@@ -4,8 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tilegate.decision.verdict import Action, Intent, Verdict
 from tilegate.errors import TilegateError
-from tilegate.verdict import Action, Intent, Verdict
 
 if TYPE_CHECKING:
     from tilegate.moderator import Moderator

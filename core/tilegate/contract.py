@@ -48,7 +48,7 @@ class Step:
 
 IMAGE = Tensor("image", "BYTES", (1,))
 TILES = Tensor("tiles", "UINT8", (VIEWS, "tiles", "side", "side", 3))
-SELECTION = Tensor("selection", "UINT8", (-1,))  # packed: the views' names, and their coverage
+SELECTION = Tensor("selection", "UINT8", (-1,))  # packed: the views' names and places, and coverage
 INSTANCES = Tensor("instances", "FP32", (VIEWS, "instances", "width"))
 LOGITS = Tensor("logits", "FP32", (VIEWS, "categories"))
 ATTENTION = Tensor("attention", "FP32", (VIEWS, "instances"))
@@ -57,12 +57,20 @@ INTENTS = Tensor("intents", "UINT8", (-1,))  # packed: for each view an `Intent`
 ACTION = Tensor("action", "BYTES", (1,))
 SCORES = Tensor("scores", "FP32", ("categories",))
 VERDICT = Tensor("verdict", "BYTES", (1,))  # the `Verdict` as JSON
+EVIDENCE = Tensor("evidence", "BYTES", (1,))  # the `Evidence` as JSON
+POLICY = Tensor("policy", "BYTES", (1,))  # the `Policy` in force, as JSON
+PROFILE = "profile"
+"""The request parameter that names a profile. The threshold stage gets it among its tensors."""
 
 PREPROCESS = Step("preprocess", (IMAGE,), (TILES, SELECTION))
 BACKBONE = Step("backbone", (TILES,), (INSTANCES,), is_engine=True)
 POOLING = Step("attention_pooling", (INSTANCES,), (LOGITS, ATTENTION, FEATURES), is_engine=True)
 INTENT_SVM = Step("intent_svm", (FEATURES,), (INTENTS,))
-THRESHOLD = Step("threshold", (LOGITS, ATTENTION, INTENTS, SELECTION), (ACTION, SCORES, VERDICT))
+THRESHOLD = Step(
+    "threshold",
+    (LOGITS, ATTENTION, INTENTS, SELECTION),
+    (ACTION, SCORES, VERDICT, EVIDENCE, POLICY),
+)
 STEPS = (PREPROCESS, BACKBONE, POOLING, INTENT_SVM, THRESHOLD)
 ENGINES = (BACKBONE, POOLING)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt
 
 from tilegate.contract import Array
-from tilegate.settings import Settings
+from tilegate.files.settings import Settings
 
 
 class Geometry(Settings):

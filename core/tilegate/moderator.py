@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tilegate.batcher import Batcher
 from tilegate.bundle import Bundle
-from tilegate.classifier import Classifier, Source, read_source
+from tilegate.classifier import Classifier
 from tilegate.contract import ENGINES, IMAGE, Tensors, strings
+from tilegate.decision.decide import decide
+from tilegate.decision.evidence import Evidence
+from tilegate.decision.policy import Policy
+from tilegate.decision.verdict import Verdict
 from tilegate.errors import SetupError
-from tilegate.policy import Policy
-from tilegate.runtimes import load_engine
-from tilegate.runtimes.cpu import cores
+from tilegate.files.inputs import Source, read_source
+from tilegate.runtimes.batcher import Batcher
 from tilegate.runtimes.engine import run_together
+from tilegate.runtimes.loading import load_engine
+from tilegate.runtimes.targets import Target, choose_target
 from tilegate.stages import IntentSvm, Preprocess, Threshold
-from tilegate.target import Target
-from tilegate.verdict import Verdict
+from tilegate.system.threads import cores
 
 
 class Moderator(Classifier):
@@ -29,14 +32,20 @@ class Moderator(Classifier):
         """`policy` is a whole policy, or a TOML file whose keys replace the bundle's own."""
         self.bundle = Bundle.open(bundle)
         self.policy = policy if isinstance(policy, Policy) else self.bundle.policy(policy)
-        self._preprocess = Preprocess(self.bundle.manifest.geometry, self.policy)
-        self.engines = [load_engine(step, self.bundle, Target(target)) for step in ENGINES]
+        self._preprocess = Preprocess(self.bundle.manifest.geometry, self.policy.sampling)
+        target = choose_target(Target(target), self.bundle)
+        self.engines = [load_engine(step, self.bundle, target) for step in ENGINES]
         self._intent = IntentSvm(self.bundle)
         self._threshold = Threshold(self.bundle, self.policy)
         self._batcher = Batcher(self._run_engines, cores())
 
-    def classify(self, data: Source) -> Verdict:
-        return self._threshold.judge(self.tensors(data))
+    def classify(self, data: Source, *, profile: str | None = None) -> Verdict:
+        rules = self.policy.rules(profile)
+        return decide(self.evidence(data), rules)
+
+    def evidence(self, data: Source) -> Evidence:
+        """The model's findings, which `decide` can judge under any rules."""
+        return self._threshold.evidence(self.tensors(data))
 
     def tensors(self, data: Source) -> Tensors:
         """Every tensor that the first four steps make of one image, by its contract name."""

@@ -1,4 +1,4 @@
-"""From a model to a bundle, and from a bundle to a Triton model repository."""
+"""From a model to a bundle, and from a bundle's graphs to TensorRT plans."""
 
 from pathlib import Path
 
@@ -7,6 +7,6 @@ __all__ = ["starter_bundle"]
 
 def starter_bundle() -> Path:
     """The starter model's folder. The first call downloads SigLIP 2 and exports it."""
-    from tilegate_export.starter.cache import cached_starter
+    from tilegate_export.cache import cached_starter
 
     return cached_starter()

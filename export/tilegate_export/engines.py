@@ -9,12 +9,12 @@ from filelock import FileLock
 
 from tilegate.bundle import Bundle
 from tilegate.contract import BACKBONE, Step
-from tilegate.folders import cache_folder
-from tilegate.progress import console, phase
+from tilegate.files.cache import cache_folder
 from tilegate.runtimes.gpu import require_parity
 from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 from tilegate.runtimes.plans import Plan, Platform
 from tilegate.runtimes.tensor_rt import TensorRtEngine
+from tilegate.system.progress import console, phase
 from tilegate_export.fp16 import to_fp16, with_explicit_rounding
 from tilegate_export.plan_builder import build_plan
 
@@ -24,9 +24,9 @@ def provide_plan(step: Step, bundle: Bundle, copy_to: Path | None = None) -> Non
     plan, platform = Plan.cached(step, bundle), Platform.here()
     # Held through the copy, since replicas with different GPUs may share one cache.
     with FileLock(cache_folder() / "plans.lock"):
-        if misfit := plan.misfit(platform):
+        if mismatch := plan.mismatch(platform):
             if plan.folder.exists():
-                console.print(f"The {step.name} plan is built again: {misfit}")
+                console.print(f"The {step.name} plan is built again: {mismatch}")
             _build(step, bundle, plan, platform)
         if copy_to:
             shutil.copytree(plan.folder, copy_to, dirs_exist_ok=True)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tilegate.bundle import Bundle
-from tilegate.categories import load_categories
+from tilegate.decision.categories import load_categories
 from tilegate.errors import InputError
 from tilegate.networks.siglip import SiglipOptions
 from tilegate_export import siglip_weights

@@ -9,9 +9,9 @@ from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
 
-from tilegate.categories import Category
+from tilegate.decision.categories import Category
 from tilegate.networks.siglip import DEPTH, HEADS, PATCH, WIDTH, SiglipNetwork, SiglipOptions
-from tilegate.progress import phase
+from tilegate.system.progress import phase
 from tilegate_export.download import download
 
 MODEL = "google/siglip2-base-patch16-224"

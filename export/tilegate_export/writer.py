@@ -10,19 +10,22 @@ from pydantic import JsonValue
 from safetensors.torch import save_model
 
 from tilegate import bundle as files
-from tilegate.bundle import Bundle, Manifest, new_bundle, seal
-from tilegate.categories import Category
+from tilegate.bundle import Bundle
+from tilegate.bundle.deviation import Deviation
+from tilegate.bundle.manifest import Manifest
+from tilegate.bundle.writing import new_bundle, seal
 from tilegate.contract import BACKBONE, ENGINES, POOLING, TILES, Array, Stage
-from tilegate.deviation import Deviation
+from tilegate.datasets.passes import read_picture
+from tilegate.decision.categories import Category
+from tilegate.decision.policy import Policy
 from tilegate.errors import ModelError
 from tilegate.geometry import Geometry
-from tilegate.imaging import read_views
 from tilegate.networks import Network
-from tilegate.policy import Policy
-from tilegate.progress import console, phase
-from tilegate.runtimes.cpu import REDUCED_PRECISION_LIMIT, cores, load_int8_backbone
+from tilegate.runtimes.cpu import REDUCED_PRECISION_LIMIT, load_int8_backbone
 from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 from tilegate.runtimes.parity import reference_deviation
+from tilegate.system.progress import console, phase
+from tilegate.system.threads import cores
 from tilegate_export.graphs import export_graph
 from tilegate_export.int8_dynamic import quantise_dynamic
 from tilegate_export.int8_static import quantise_static
@@ -100,8 +103,7 @@ def export_network(
 
 def tiles_of(paths: Sequence[Path], geometry: Geometry) -> Array:
     """uint8 `(len(paths), tiles, side, side, 3)`, of the view that stands for each file."""
-    pictures = [read_views(path.read_bytes(), geometry).pictures[0] for path in paths]
-    return geometry.split(np.stack(pictures))
+    return geometry.split(np.stack([read_picture(path, geometry) for path in paths]))
 
 
 def _require_match(deviation: Deviation) -> None:

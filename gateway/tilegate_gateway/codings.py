@@ -11,7 +11,7 @@ import brotli
 import zstandard
 
 from tilegate.errors import ImageError
-from tilegate_gateway.allowance import check_size
+from tilegate_gateway.budget import check_size
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_MEMBERS = 64

@@ -7,60 +7,70 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tilegate.classifier import Outcome
+from tilegate.coverage import Coverage
+from tilegate.decision.decide import decide
+from tilegate.decision.verdict import Action
 from tilegate.errors import TilegateError
-from tilegate.imaging import Coverage
-from tilegate.verdict import Action
-from tilegate_gateway.allowance import Allowance, Memory
-from tilegate_gateway.judge import Judge
-from tilegate_gateway.records import Decision, Records, Source
-from tilegate_gateway.settings import Limits, Rules
+from tilegate_gateway.budget import MemoryBudget, RequestBudget
+from tilegate_gateway.records import Decision, Origin, Records
+from tilegate_gateway.scorer import Scored, Scorer
+from tilegate_gateway.settings import Handling, Limits
 
 _HASHED_IN_LOOP_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Gate:
-    judge: Judge
+    scorer: Scorer
     records: Records
-    rules: Rules
+    handling: Handling
     limits: Limits
-    memory: Memory
+    memory: MemoryBudget
 
-    def allowance(self) -> Allowance:
-        return Allowance(self.memory, self.limits.slow_s)
+    def budget(self) -> RequestBudget:
+        return RequestBudget(self.memory, self.limits.slow_s)
 
-    async def decide(self, image: bytes, source: Source) -> Decision:
+    async def decide(self, image: bytes, origin: Origin) -> Decision:
         started = time.perf_counter()
         if len(image) <= _HASHED_IN_LOOP_BYTES:
             digest = hashlib.sha256(image).digest()
         else:
             digest = (await asyncio.to_thread(hashlib.sha256, image)).digest()
-        known = self.judge.recall(digest)
-        outcome = known or await self.judge.ask(digest, image)
-        result, seconds = self._result(outcome, source), time.perf_counter() - started
+        known = self.scorer.recall(digest)
+        outcome = _outcome(known or await self.scorer.score(digest, image), origin.profile)
+        result, seconds = self._result(outcome, origin), time.perf_counter() - started
         decision = Decision(outcome, result, digest, len(image), known is not None, seconds)
-        self.records.add(source, decision)
+        self.records.add(origin, decision)
         return decision
 
-    def decide_unjudged(self, error: TilegateError, source: Source) -> Decision:
+    def decide_unjudged(self, error: TilegateError, origin: Origin) -> Decision:
         """For what is or may be an image, and cannot even be sent to Triton."""
-        decision = Decision(error.detached(), self._result(error, source))
-        self.records.add(source, decision)
+        decision = Decision(error.detached(), self._result(error, origin))
+        self.records.add(origin, decision)
         return decision
 
     def _result(
-        self, outcome: Outcome, source: Source
+        self, outcome: Outcome, origin: Origin
     ) -> Literal["passed", "withheld", "answered"]:
-        if source.via == "http":
+        if origin.via == "http":
             return "answered"
-        return "passed" if passes(outcome, self.rules) else "withheld"
+        return "passed" if passes(outcome, self.handling) else "withheld"
 
 
-def passes(outcome: Outcome, rules: Rules) -> bool:
+def _outcome(scored: Scored | TilegateError, profile: str | None) -> Outcome:
+    if isinstance(scored, TilegateError):
+        return scored
+    try:
+        return decide(scored.evidence, scored.policy.rules(profile))
+    except TilegateError as error:  # the profile has just been removed
+        return error.detached()
+
+
+def passes(outcome: Outcome, handling: Handling) -> bool:
     if isinstance(outcome, TilegateError):
-        return rules.on_error == "pass"
-    if outcome.action is Action.BLOCK or (not outcome.complete and rules.on_error == "withhold"):
+        return handling.on_error == "pass"
+    if outcome.action is Action.BLOCK or (not outcome.complete and handling.on_error == "withhold"):
         return False
     # A review that only says "incomplete" was settled by `on_error`.
     doubtful = outcome.action is Action.REVIEW and outcome.reason != Coverage.INCOMPLETE
-    return not doubtful or rules.on_review == "pass"
+    return not doubtful or handling.on_review == "pass"

@@ -14,11 +14,12 @@ _BUCKETS_S = (0.0005, 0.002, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
 
 @dataclass(frozen=True)
-class Source:
-    """Where an image was met."""
+class Origin:
+    """Where an image was met, and the profile that was asked for there."""
 
     via: Literal["respmod", "reqmod", "http"]
     client: str | None
+    profile: str | None
     url: str | None = None
 
 
@@ -55,16 +56,17 @@ class Records:
             registry=registry,
         )
 
-    def add(self, source: Source, decision: Decision) -> None:
+    def add(self, origin: Origin, decision: Decision) -> None:
         outcome = decision.outcome
         cached = str(decision.cached).lower()
-        self._decisions.labels(source.via, outcome.action, decision.result, cached).inc()
+        self._decisions.labels(origin.via, outcome.action, decision.result, cached).inc()
         self._seconds.observe(decision.seconds)
         line = {
             "format_version": 1,
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "via": source.via,
-            "client": source.client,
+            "via": origin.via,
+            "client": origin.client,
+            "profile": origin.profile,
             "result": decision.result,
             **{name: getattr(outcome, name, None) for name in _VERDICT_FIELDS},
             "sha256": decision.digest and decision.digest.hex(),
@@ -73,6 +75,6 @@ class Records:
             "ms": round(1000 * decision.seconds, 2),
         }
         if self._with_urls:
-            line["url"] = source.url
+            line["url"] = origin.url
         self._file.write(json.dumps(line) + "\n")
         self._file.flush()

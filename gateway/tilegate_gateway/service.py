@@ -18,14 +18,14 @@ import uvloop
 
 from tilegate.errors import InputError
 from tilegate_client import AsyncClient
-from tilegate_gateway.allowance import Memory
+from tilegate_gateway.budget import MemoryBudget
 from tilegate_gateway.gate import Gate
 from tilegate_gateway.http.app import make_app
 from tilegate_gateway.http.protocol import LimitedProtocol
 from tilegate_gateway.icap.server import IcapServer
-from tilegate_gateway.judge import Judge
 from tilegate_gateway.records import Records
-from tilegate_gateway.settings import HttpSettings, IcapSettings, Limits, Rules
+from tilegate_gateway.scorer import Scorer
+from tilegate_gateway.settings import Handling, HttpSettings, IcapSettings, Limits
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Service:
     connect: Callable[[], AsyncClient]
     icap: IcapSettings
     http: HttpSettings
-    rules: Rules
+    handling: Handling
     limits: Limits
     log_urls: bool
 
@@ -57,20 +57,20 @@ def serve(service: Service) -> None:
 async def _run(service: Service, icap: socket.socket, http: socket.socket) -> None:
     limits = service.limits
     async with service.connect() as client:
-        judge = Judge(client, limits.cached_verdicts)
+        scorer = Scorer(client, limits.cached_views)
         records = Records(sys.stdout, with_urls=service.log_urls)
-        records.healthy.set_function(lambda: judge.fault is None)
-        gate = Gate(judge, records, service.rules, limits, Memory(limits.held_bytes))
+        records.healthy.set_function(lambda: scorer.fault is None)
+        gate = Gate(scorer, records, service.handling, limits, MemoryBudget(limits.held_bytes))
         web = _web_server(gate, service.http)
         # uvicorn raises the signal again once it has stopped, which must not end ICAP's requests.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(web, "should_exit", True))
-        await judge.probe()
+        await scorer.probe()
         async with (
             IcapServer(gate, service.icap).serving(icap, _GRACE_S),
             asyncio.TaskGroup() as tasks,
         ):
-            watching = tasks.create_task(judge.watch())
+            watching = tasks.create_task(scorer.watch())
             log.info("ICAP on icap://%s/respmod and /reqmod", _address(icap))
             log.info("HTTP on %s://%s/", "https" if service.http.cert else "http", _address(http))
             await web.serve([http])

@@ -18,7 +18,7 @@ _SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True)
-class Rules:
+class Handling:
     """What the ICAP side does with a verdict."""
 
     on_review: Choice
@@ -35,7 +35,7 @@ class Limits:
     connections: int
     """On each of the two ports."""
     slow_s: float
-    cached_verdicts: int
+    cached_views: int
 
     def __post_init__(self) -> None:
         if self.body_bytes > MAX_IMAGE_BYTES:

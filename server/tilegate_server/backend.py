@@ -13,13 +13,13 @@ import triton_python_backend_utils as triton
 
 from tilegate import contract
 from tilegate.bundle import Bundle
-from tilegate.contract import Tensors
-from tilegate.errors import ImageError, TilegateError
-from tilegate.policy import POLICY_FILE
+from tilegate.contract import Tensors, strings
+from tilegate.decision.policy import Policy
+from tilegate.errors import ImageError, InputError, TilegateError
 from tilegate.runtimes.engine import run_together
-from tilegate.stages import load_stage
-from tilegate.target import Target
-from tilegate_server import LOG_MARK, metrics
+from tilegate.runtimes.targets import Target, choose_target
+from tilegate.stages import Threshold, load_stage
+from tilegate_server import LOG_MARK, POLICY_FILE, metrics
 from tilegate_server.heap import Heap
 
 log = logging.getLogger(__name__)
@@ -34,13 +34,15 @@ class TritonPythonModel:
         settings = {key: value["string_value"] for key, value in config["parameters"].items()}
         self._step = next(step for step in contract.STEPS if step.name == settings["step"])
         home = Path(arguments["model_repository"], settings["bundle"])
+        self._policy_file = home / POLICY_FILE
+        self._policy_version = _version(self._policy_file)
         try:
             bundle = Bundle.open(home, verify=False)  # the repository's writer has verified it
             self._stage = load_stage(
                 self._step,
                 bundle,
-                bundle.policy(home / POLICY_FILE),
-                Target(settings.get("target", Target.CPU)),
+                bundle.manifest.policy.overlaid(Policy.read(self._policy_file)),
+                choose_target(Target(settings.get("target", Target.CPU)), bundle),
                 int(settings.get("threads", 0)),
             )
         except TilegateError as error:
@@ -62,7 +64,8 @@ class TritonPythonModel:
         counted = sum(request.request_id() != contract.PROBE_ID for request in requests)
         started = time.perf_counter()
         try:
-            results = run_together(self._step, self._stage, list(map(_inputs, requests)))
+            self._refresh_policy()
+            results = run_together(self._step, self._stage, list(map(self._inputs, requests)))
             if counted:
                 self._count(results, time.perf_counter() - started)
             return list(map(_response, requests, results))
@@ -70,13 +73,34 @@ class TritonPythonModel:
             error = self._public(cause)
             metrics.ERRORS.labels(error.reason).inc(counted)
             codes = triton.TritonError
-            code = codes.INVALID_ARG if isinstance(error, ImageError) else codes.INTERNAL
+            code = (
+                codes.INVALID_ARG if isinstance(error, ImageError | InputError) else codes.INTERNAL
+            )
             failure = triton.TritonError(error.to_wire(), code)
             return [triton.InferenceResponse(error=failure) for _ in requests]
         finally:
             signal.alarm(0)
             if self._step is contract.PREPROCESS:
                 self._heap.after_picture()
+
+    def _refresh_policy(self) -> None:
+        """New rules arrive as a new policy file, so that no model has to be loaded again."""
+        if not isinstance(self._stage, Threshold):
+            return
+        if (version := _version(self._policy_file)) != self._policy_version:
+            self._policy_version = version
+            try:
+                self._stage.policy = Policy.read(self._policy_file)
+            except InputError as error:
+                log.error("The old rules stay in force: %s", error)
+
+    def _inputs(self, request: Any) -> Tensors:
+        tensors = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+        if self._step is contract.THRESHOLD:
+            profile = json.loads(request.parameters()).get(contract.PROFILE)
+            if profile is not None:
+                tensors[contract.PROFILE] = strings(str(profile).encode())
+        return tensors
 
     def _count(self, results: Sequence[Tensors], seconds: float) -> None:
         self._seconds.observe(seconds)
@@ -94,8 +118,9 @@ class TritonPythonModel:
         return error
 
 
-def _inputs(request: Any) -> Tensors:
-    return {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+def _version(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 def _response(request: Any, outputs: Tensors) -> Any:

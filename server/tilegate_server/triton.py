@@ -19,7 +19,7 @@ from tritonclient.utils import InferenceServerException
 
 from tilegate.contract import ENSEMBLE
 from tilegate.errors import SetupError, TilegateError
-from tilegate.scheduling import never_preempt
+from tilegate.system.threads import never_preempt
 from tilegate_client import Client
 from tilegate_client.call import typed_error
 from tilegate_client.channel import connection_options
@@ -43,7 +43,8 @@ class Triton:
         # Other local users can read the secret in `ps`. It keeps out callers on other hosts.
         secret = secrets.token_hex(16)
         self._admin = {"triton-grpc-protocol-admin": secret}
-        self._memory_prefix = f"tilegate_{os.getpid()}_{secrets.token_hex(4)}_"
+        self._workspace = workspace
+        memory_prefix = f"tilegate_{os.getpid()}_{workspace.name}_"
         self._steps: list[psutil.Process] = []
         self._first_error = ""
         tls_arguments, tls = listener.tls.prepare(workspace) if listener.tls else ([], None)
@@ -62,7 +63,7 @@ class Triton:
             f"--grpc-restricted-protocol={_RESTRICTED}:admin={secret}",
             f"--metrics-address={LOOPBACK}",
             f"--metrics-port={self.metrics_port}",
-            f"--backend-config=python,shm-region-prefix-name={self._memory_prefix}",
+            f"--backend-config=python,shm-region-prefix-name={memory_prefix}",
             f"--exit-timeout-secs={DRAIN_S}",
             "--log-info=false",
         ]
@@ -182,8 +183,7 @@ class Triton:
         self._reader.join(_CALL_S)  # the pipe closes when the last step has gone
         self._client.close()
         self._prober.close()
-        for region in Path("/dev/shm").glob(f"{self._memory_prefix}*"):
-            region.unlink(missing_ok=True)
+        remove_shared_memory(self._workspace)
 
     def _read_log(self, lines: Iterable[str]) -> None:
         for line in map(str.strip, lines):
@@ -192,3 +192,9 @@ class Triton:
             elif not self._first_error and re.match(r"E\d{4} |error|.*error while loading", line):
                 ours = TilegateError.from_wire(line.rstrip('"'))
                 self._first_error = str(ours or line.partition("] ")[2] or line).split("\\n")[0]
+
+
+def remove_shared_memory(workspace: Path) -> None:
+    """Triton's Python backend leaves its regions behind when it is killed."""
+    for region in Path("/dev/shm").glob(f"tilegate_*_{workspace.name}_*"):
+        region.unlink(missing_ok=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from tilegate.categories import load_categories
-from tilegate.policy import Policy
+from tilegate.decision.categories import load_categories
+from tilegate.decision.policy import Policy
 from tilegate_cli.main import app, run
 
 ROOT = Path(__file__).parents[2]
@@ -63,7 +63,7 @@ def test_the_example_policy_and_categories_are_valid(tmp_path):
     file = tmp_path / "example.toml"
     for text in blocks(ROOT / "docs/policy.md", "toml"):
         file.write_text(text)
-        assert tomllib.loads(text).items() <= Policy().overlaid(file).model_dump().items()
+        assert tomllib.loads(text).items() <= Policy.read(file).model_dump().items()
     for text in blocks(ROOT / "docs/models.md", "toml"):
         file.write_text(text)
         assert [category.name for category in load_categories(file)] == list(tomllib.loads(text))

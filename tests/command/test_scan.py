@@ -7,7 +7,7 @@ import pytest
 from harness import noise_jpeg
 from tilegate_cli.main import run
 
-FIELDS = "path action reason category risk scores intent attention view views complete model"
+FIELDS = "path action reason category risk scores intent attention view views complete model place"
 
 
 @pytest.fixture

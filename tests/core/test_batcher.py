@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tilegate.batcher import Batcher
+from tilegate.runtimes.batcher import Batcher
 
 
 def behind_a_busy_engine(views, cores=1, fails=lambda batch: False):

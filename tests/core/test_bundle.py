@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tilegate.bundle import MANIFEST, Bundle, new_bundle
+from tilegate.bundle import MANIFEST, Bundle
+from tilegate.bundle.writing import new_bundle
+from tilegate.decision.policy import Sampling
 from tilegate.errors import BundleError, InputError
-from tilegate.policy import Policy
 
 
 @pytest.fixture
@@ -44,13 +45,13 @@ def test_a_manifest_of_format_1_opens_whole(tmp_path):
     assert read == json.loads(stored.read_text())
 
 
-def test_the_identity_changes_with_the_policy_and_the_files(copy):
+def test_the_identity_changes_with_the_sampling_and_the_files(copy):
     bundle = Bundle.open(copy)
     edit_manifest(copy, files=bundle.manifest.files | {"backbone.onnx": "0"})
     identities = {
-        bundle.identity(Policy()),
-        bundle.identity(Policy(block_risk=0.9)),
-        Bundle.open(copy, verify=False).identity(Policy()),
+        bundle.identity(Sampling()),
+        bundle.identity(Sampling(max_views=4)),
+        Bundle.open(copy, verify=False).identity(Sampling()),
     }
     assert len(identities) == 3
 

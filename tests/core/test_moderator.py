@@ -8,8 +8,9 @@ import pytest
 
 from harness import noise_animation, noise_jpeg
 from tilegate import Moderator, TilegateError
-from tilegate.bundle import INT8_BACKBONE, Bundle, seal
-from tilegate.deviation import Deviation
+from tilegate.bundle import INT8_BACKBONE, Bundle
+from tilegate.bundle.deviation import Deviation
+from tilegate.bundle.writing import seal
 
 
 @pytest.fixture(scope="module")

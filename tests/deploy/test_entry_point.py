@@ -55,8 +55,10 @@ def options(authority, mil_bundle):
 
 @pytest.fixture(scope="module")
 def container(options, installed_triton):
-    environment = os.environ | {"PATH": installed_triton}
-    with BackgroundServer(None, *options, "--target=cpu", environment=environment) as server:
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("PATH", installed_triton)
+        server = BackgroundServer(None, *options, "--target=cpu")
+    with server:
         yield server
 
 
@@ -115,6 +117,6 @@ def test_a_container_without_a_gpu_stops_and_says_so(
     options, installed_triton, monkeypatch, capsys
 ):
     monkeypatch.setenv("PATH", installed_triton)
-    monkeypatch.setattr("tilegate.runtimes.choice.find_gpu", lambda: None)
+    monkeypatch.setattr("tilegate.runtimes.targets.find_gpu", lambda: None)
     assert run(["serve", *options]) == 2
     assert "the tensorrt target is not available: no NVIDIA GPU" in capsys.readouterr().err

@@ -9,7 +9,7 @@ from PIL import Image
 
 from tilegate import Moderator
 from tilegate.bundle import Bundle
-from tilegate.categories import Category
+from tilegate.decision.categories import Category
 from tilegate.errors import InputError
 from tilegate.networks import load_network
 from tilegate_cli.main import run

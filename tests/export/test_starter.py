@@ -6,7 +6,7 @@ from transformers import SiglipVisionModel
 from harness import noise_jpeg
 from tilegate import Action, Moderator
 from tilegate.bundle import REFERENCE, Bundle
-from tilegate.categories import DEFAULT_CATEGORIES, Group
+from tilegate.decision.categories import DEFAULT_CATEGORIES, Group
 from tilegate.networks.siglip import CalibratedHead
 from tilegate_cli.main import run
 from tilegate_export.download import download

@@ -4,7 +4,7 @@ import torch
 
 from harness import BackgroundServer, export_mil
 from tilegate.bundle import Bundle
-from tilegate.categories import DEFAULT_CATEGORIES
+from tilegate.decision.categories import DEFAULT_CATEGORIES
 from tilegate.errors import ModelError
 from tilegate.networks.mil import MilNetwork, MilOptions
 from tilegate_client import Client

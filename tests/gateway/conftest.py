@@ -1,9 +1,7 @@
 import pytest
 from PIL import Image
 
-from gateway.traffic import Origin, encoded, program
-from tilegate_benchmarks.gateway_process import BackgroundGateway
-from tilegate_benchmarks.icap_client import IcapClient
+from gateway.traffic import BackgroundGateway, IcapClient, Origin, encoded, program
 
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 

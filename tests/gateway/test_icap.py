@@ -10,8 +10,8 @@ import pytest
 import zstandard
 from PIL import Image
 
-from gateway.traffic import FORM, encoded, form, is_placeholder, not_an_image, size_of
-from tilegate_benchmarks.icap_client import IcapClient, chunks, head
+from gateway.traffic import FORM, IcapClient, encoded, form, is_placeholder, not_an_image, size_of
+from tilegate_benchmarks.icap_client import chunks, head
 from tilegate_gateway.icap.uploads import HELD_FORM_BYTES
 
 JPEG = {"Content-Type": "image/jpeg"}
@@ -59,8 +59,8 @@ def test_an_unknown_service_and_a_wrong_method_are_refused(gateway, icap):
 @MODES
 def test_one_connection_carries_every_kind_of_answer(icap, cat, coffee, mode):
     for body in (coffee, not_an_image(300_000), b"short", b""):
-        stand_in = icap.respmod(cat, JPEG, **mode)
-        assert is_placeholder(stand_in.body) and size_of(stand_in.body) == size_of(cat)
+        replacement = icap.respmod(cat, JPEG, **mode)
+        assert is_placeholder(replacement.body) and size_of(replacement.body) == size_of(cat)
         assert passed(icap.respmod(body, **mode), body)
         assert icap.reqmod(cat, **mode).http_status == 403
         assert passed(icap.reqmod(body, **mode), body)
@@ -97,9 +97,9 @@ def test_without_a_preview_the_echo_begins_before_the_body_ends(icap):
 @pytest.mark.parametrize("coding", CODINGS)
 def test_images_are_found_by_content_under_any_coding(icap, cat, coffee, coding, declared):
     headers = {"Content-Type": declared, "Content-Encoding": coding}
-    stand_in = icap.respmod(CODINGS[coding](cat), headers)
-    assert reason(stand_in) == "restricted" and size_of(stand_in.body) == size_of(cat)
-    assert "content-encoding" not in stand_in.http_headers
+    replacement = icap.respmod(CODINGS[coding](cat), headers)
+    assert reason(replacement) == "restricted" and size_of(replacement.body) == size_of(cat)
+    assert "content-encoding" not in replacement.http_headers
     harmless = CODINGS[coding](coffee)
     assert icap.respmod(harmless, headers).body == harmless
 
@@ -136,8 +136,8 @@ def test_a_stand_in_has_its_own_headers_and_the_size_that_is_shown(icap, samples
 def test_what_cannot_be_judged_is_withheld(icap, coffee):
     vast = bytearray(encoded(Image.new("L", (64, 64)), "BMP"))
     vast[18:26] = (50_000).to_bytes(4, "little") * 2
-    stand_in = icap.respmod(bytes(vast))
-    assert reason(stand_in) == "too_many_pixels" and b'width="50000"' in stand_in.body
+    replacement = icap.respmod(bytes(vast))
+    assert reason(replacement) == "too_many_pixels" and b'width="50000"' in replacement.body
     assert reason(icap.respmod(b"\x89PNG\r\n\x1a\n" + bytes(99))) == "damaged"
     assert reason(icap.respmod(b"a format of tomorrow", JPEG)) == "not_an_image"
     assert reason(icap.respmod(coffee, {"Content-Encoding": "gzip"})) == "bad_encoding"
@@ -173,9 +173,9 @@ def test_no_range_carries_a_piece_of_an_image(icap, cat, headers):
 
 
 def test_a_range_of_a_whole_image_is_judged(icap, cat, coffee):
-    stand_in = piece(icap, cat, 0, len(cat) - 1, JPEG)
-    assert stand_in.http_status == 200 and is_placeholder(stand_in.body)
-    assert "content-range" not in stand_in.http_headers
+    replacement = piece(icap, cat, 0, len(cat) - 1, JPEG)
+    assert replacement.http_status == 200 and is_placeholder(replacement.body)
+    assert "content-range" not in replacement.http_headers
     assert passed(piece(icap, coffee, 0, len(coffee) - 1, JPEG), coffee)
 
 

@@ -17,14 +17,22 @@ import trustme
 import zstandard
 from PIL import Image
 
-from gateway.traffic import FORM, call, eventually, form, not_an_image, size_of
+from gateway.traffic import (
+    FORM,
+    BackgroundGateway,
+    IcapClient,
+    call,
+    eventually,
+    form,
+    not_an_image,
+    size_of,
+)
+from tilegate.decision.verdict import Action, Verdict
 from tilegate.errors import ImageError
-from tilegate.verdict import Action, Verdict
-from tilegate_benchmarks.gateway_process import BackgroundGateway
-from tilegate_benchmarks.icap_client import IcapClient, chunks, head
+from tilegate_benchmarks.icap_client import chunks, head
 from tilegate_cli.main import run
 from tilegate_gateway.gate import passes
-from tilegate_gateway.settings import Rules
+from tilegate_gateway.settings import Handling
 
 KEY = "a key of enough characters"
 AUTHORISED = {"Authorization": f"Bearer {KEY}"}
@@ -58,8 +66,8 @@ def lenient(cats_server, authority):
     folder = authority[1]
     tls = [f"--http-{name}={folder}/us.pem" for name in ("cert", "key")]
     tls.append(f"--http-client-ca={folder}/ca.pem")
-    rules = ["--on-error=pass", "--replacement=403", "--log-urls", "--max-body-mib=1"]
-    with BackgroundGateway(cats_server, *tls, *rules) as gateway:
+    handling = ["--on-error=pass", "--replacement=403", "--log-urls", "--max-body-mib=1"]
+    with BackgroundGateway(cats_server, *tls, *handling) as gateway:
         yield gateway
 
 
@@ -79,7 +87,7 @@ def test_an_image_passes_only_if_each_doubt_about_it_may(outcome, needs, passing
     on_review, on_error = (
         "pass" if kind in passing else "withhold" for kind in ("review", "error")
     )
-    assert passes(outcome, Rules(on_review, on_error, "placeholder")) == (needs <= passing)
+    assert passes(outcome, Handling(on_review, on_error, "placeholder")) == (needs <= passing)
 
 
 def test_blur_keeps_the_size_and_the_tone_and_no_detail(icap, cat):

@@ -5,10 +5,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from gateway.traffic import c_icap, call, eventually, is_placeholder, running_squid, size_of
+from gateway.traffic import (
+    BackgroundGateway,
+    IcapClient,
+    c_icap,
+    call,
+    eventually,
+    is_placeholder,
+    running_squid,
+    size_of,
+)
 from harness import BackgroundServer
-from tilegate_benchmarks.gateway_process import BackgroundGateway
-from tilegate_benchmarks.icap_client import IcapClient
 
 
 def health(gateway):
@@ -37,13 +44,13 @@ def story(cats_bundle, coffee, tmp_path_factory):
         yield SimpleNamespace(gateway=gateway, icap=icap, answers=answers, lines=lines)
 
 
-def test_a_new_policy_changes_the_istag_and_empties_the_cache(story):
+def test_new_rules_change_the_istag_and_apply_to_the_cached_evidence(story):
     tags = [answer.headers["istag"] for answer in story.answers]
     assert tags[0] == tags[1] != tags[2] == tags[3]
     assert [(line["action"], line["cached"]) for line in story.lines] == [
         ("allow", False),
         ("allow", True),
-        ("review", False),
+        ("review", True),
         ("review", True),
     ]
 

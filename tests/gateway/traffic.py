@@ -2,6 +2,7 @@
 
 import http.client
 import io
+import json
 import os
 import random
 import shutil
@@ -17,10 +18,30 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from tilegate_benchmarks import gateway_process, icap_client
+from tilegate_benchmarks.icap_client import head
 from tilegate_server.listener import free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 FORM = {"Content-Type": "multipart/form-data; boundary=frontier"}
+
+
+class BackgroundGateway(gateway_process.BackgroundGateway):
+    def decisions(self):
+        return [json.loads(line) for line in self.log_file.read_bytes().splitlines()]
+
+
+class IcapClient(icap_client.IcapClient):
+    def options(self, service):
+        first = f"OPTIONS icap://gateway/{service}{self._query} ICAP/1.0"
+        self.socket.sendall(head(first, {"Host": "gateway"}))
+        return self.read()
+
+    def reqmod(self, body, headers=None, *, method="POST", preview=4096, allow_204=False):
+        fields = {"Host": "example.com", "Content-Length": len(body or b""), **(headers or {})}
+        asked = head(f"{method} http://example.com/upload HTTP/1.1", fields)
+        sections = f"req-hdr=0, {'null' if body is None else 'req'}-body"
+        return self._call("REQMOD", sections, asked, body, preview, allow_204)
 
 
 def encoded(picture, kind="JPEG", **options):

@@ -13,10 +13,10 @@ from tilegate.bundle import Bundle
 from tilegate.contract import ENGINES, MAX_BATCH
 from tilegate.networks.mil import MilNetwork, MilOptions
 from tilegate.runtimes.plans import PROFILES
-from tilegate.target import Target
+from tilegate.runtimes.targets import Target
 from tilegate_export.fp16 import to_fp16
-from tilegate_export.repository import MODELS, write_configs
-from tilegate_export.triton_configs import Deployment
+from tilegate_server.configs import Deployment
+from tilegate_server.repository import MODELS, write_configs
 
 CHECKED_IN = Path(__file__).parents[2] / "model_repository"
 ONNX_TYPES = {triton.TYPE_UINT8: onnx.TensorProto.UINT8, triton.TYPE_FP32: onnx.TensorProto.FLOAT}

@@ -6,7 +6,8 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from tilegate.bundle import Bundle, seal
+from tilegate.bundle import Bundle
+from tilegate.bundle.writing import seal
 from tilegate.contract import BACKBONE
 from tilegate.runtimes.gpu import FP16_LIMIT
 from tilegate_benchmarks.fp16 import fp16_deviation

@@ -42,7 +42,7 @@ def test_a_trained_model_builds_to_about_half_its_size(trained, tmp_path, capsys
     assert "have not been run" in said
     for step in ENGINES:
         version = tmp_path / "models" / step.name / "1"
-        assert Plan(version).misfit(Platform.here()) is None
+        assert Plan(version).mismatch(Platform.here()) is None
         record = json.loads((version / RECORD).read_text())
         assert record["platform"] == {
             "gpu": None,
@@ -72,7 +72,7 @@ def test_a_plan_is_kept_until_it_does_not_fit(trained, capsys):
         spoil()
         provide_plan(POOLING, trained)
         assert reason in capsys.readouterr().err
-        assert plan.misfit(Platform.here()) is None
+        assert plan.mismatch(Platform.here()) is None
 
 
 def test_a_plan_of_another_gpu_is_refused_with_the_reason(trained, monkeypatch):
@@ -80,7 +80,7 @@ def test_a_plan_of_another_gpu_is_refused_with_the_reason(trained, monkeypatch):
     plan = Plan.cached(BACKBONE, trained)
     shutil.copytree(Plan.cached(POOLING, trained).folder, plan.folder)
     record_as(plan, gpu=L4)
-    for module in ("choice", "plans"):
+    for module in ("targets", "plans"):
         monkeypatch.setattr(f"tilegate.runtimes.{module}.find_gpu", lambda: H100)
     with pytest.raises(SetupError, match=r"tilegate build.* on NVIDIA L4 .* this is .* H100"):
         Moderator(trained.folder, target="tensorrt")

@@ -7,9 +7,9 @@ import zlib
 import numpy as np
 from PIL import Image, ImageCms
 
+from imaging.oversized import png_chunk
 from tilegate.geometry import Geometry
 from tilegate.imaging import read_views
-from tilegate_benchmarks.oversized import png_chunk
 
 GEOMETRY = Geometry()
 

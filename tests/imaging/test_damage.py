@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from imaging.oversized import svg, svg_image
 from imaging.pictures import (
     animate,
     bitfield_bmp,
@@ -17,7 +18,6 @@ from imaging.pictures import (
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
 from tilegate.imaging import display_size, read_views
-from tilegate_benchmarks.oversized import svg, svg_image
 
 PICTURE = blotches(0, (48, 32))
 FRAMES = [blotches(at, (48, 32)) for at in range(3)]

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from imaging.oversized import OVERSIZED
 from imaging.pictures import encode
 from tilegate import imaging
 from tilegate_benchmarks.decoding import capped, cost
-from tilegate_benchmarks.oversized import OVERSIZED
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from imaging.oversized import svg, svg_image
 from imaging.pictures import animate, encode, name_of, stored_as, tagged, views
 from tilegate.imaging import SNIFF_BYTES, Coverage, display_size, sniff
 from tilegate.imaging.readers import svg as reader
-from tilegate_benchmarks.oversized import svg, svg_image
 
 RED = '<rect width="300" height="200" fill="red"/>'
 ILLUSTRATOR = """<?xml version="1.0" encoding="{}"?>

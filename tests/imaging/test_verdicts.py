@@ -3,9 +3,9 @@
 import pytest
 from PIL import Image
 
+from imaging.oversized import svg, svg_image
 from imaging.pictures import animate, encode, ink, stored_as, strip, tagged
 from tilegate import Moderator
-from tilegate_benchmarks.oversized import svg, svg_image
 from tilegate_client import Client
 
 

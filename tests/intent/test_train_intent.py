@@ -8,7 +8,8 @@ from PIL import Image
 
 from harness import BackgroundServer
 from tilegate import Moderator
-from tilegate.bundle import Bundle, new_bundle, seal
+from tilegate.bundle import Bundle
+from tilegate.bundle.writing import new_bundle, seal
 from tilegate_cli.main import run
 from tilegate_client import Client
 

@@ -5,15 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
-from tritonclient.grpc.service_pb2 import ModelInferRequest
 from tritonclient.utils import InferenceServerException
 
 from harness import noise_animation, noise_jpeg
 from tilegate import Moderator
-from tilegate.contract import MAX_IMAGE_BYTES
 from tilegate.errors import DeadlineError, ImageError, InputError, UnavailableError
 from tilegate_client import AsyncClient, Client
-from tilegate_client.messages import image_request
 
 
 def stock_call(address, data):
@@ -63,13 +60,6 @@ def test_concurrent_callers_each_get_their_own_verdict(mil_server, mil_bundle):
             assert outcomes[4].to_dict() == expected[4].to_dict()
             assert outcomes[:4] + outcomes[5:] == expected[:4] + expected[5:]
     assert {expected[0].views, expected[1].views} == {1, 3}
-
-
-@pytest.mark.parametrize("size", [0, 123, 124, 2**14, 2**21, MAX_IMAGE_BYTES])
-def test_a_request_of_any_size_reads_as_protobuf(size):
-    request = ModelInferRequest.FromString(image_request(b"x" * size))
-    assert request.raw_input_contents == [size.to_bytes(4, "little") + b"x" * size]
-    assert (request.model_name, request.inputs[0].name) == ("tilegate", "image")
 
 
 def test_callers_cannot_administer_the_server(mil_server):

@@ -15,8 +15,9 @@ import pytest
 
 from harness import BackgroundServer, export_mil, noise_animation, noise_jpeg, tilegate
 from tilegate import Moderator, TilegateError, Verdict
-from tilegate.bundle import Bundle, seal
-from tilegate.categories import DEFAULT_CATEGORIES
+from tilegate.bundle import Bundle
+from tilegate.bundle.writing import seal
+from tilegate.decision.categories import DEFAULT_CATEGORIES
 from tilegate.errors import OverloadedError
 from tilegate_client import Client
 

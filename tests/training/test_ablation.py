@@ -14,7 +14,7 @@ def test_each_variant_differs_from_the_full_model_in_one_setting(
     options = ["--depth=18", "--epochs=1", "--batch-size=2"]
     assert run(["bench", "ablation", *map(str, arguments), *options]) == 0
     names = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:6]]
-    full, *others = (set(Run.open(tmp_path / "runs" / name).plan) for name in names)
+    full, *others = (set(Run.open(tmp_path / "runs" / name).config) for name in names)
     assert [other - full for other in others] == [
         {("se", False)},
         {("pooling", "max")},

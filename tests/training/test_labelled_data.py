@@ -2,9 +2,9 @@ import csv
 
 import pytest
 
+from tilegate.datasets.labelled import Example, read_labelled
+from tilegate.datasets.sheets import read_sheet, write_sheet
 from tilegate.errors import InputError
-from tilegate_training.data import Example, read_labelled
-from tilegate_training.sheets import read_sheet, write_sheet
 
 SAVED_AS = {
     "plain": "path,label\na.jpg,person\nb/c.jpg,no_person\n",

@@ -1,9 +1,9 @@
 import numpy as np
 from PIL import Image
 
+from tilegate.datasets.passes import read_picture
 from tilegate.geometry import Geometry
 from tilegate_training.batches import balanced_order
-from tilegate_training.prepare import read_picture
 from tilegate_training.split import choose_validation, sketch
 
 

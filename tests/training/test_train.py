@@ -15,12 +15,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tilegate import Moderator
 from tilegate.bundle import Bundle
 from tilegate.contract import LOGITS, TILES
+from tilegate.datasets.passes import read_picture
+from tilegate.datasets.sheets import read_sheet
 from tilegate.geometry import Geometry
 from tilegate_cli.main import run
 from tilegate_export.trained import keeps_accuracy
-from tilegate_training.prepare import read_picture
-from tilegate_training.run import Part, Run
-from tilegate_training.sheets import read_sheet
+from tilegate_training.run import Run, Split
 
 
 def tilegate(*arguments):
@@ -134,7 +134,7 @@ def test_the_papers_variants_judge_as_they_were_trained(tmp_path, write_images, 
 def test_int8_is_dropped_when_it_costs_a_point(tmp_path, wrong, kept):
     np.arange(200, dtype=np.uint8).repeat(3).tofile(tmp_path / "pixels")
     geometry = Geometry(grid=1, side=1)
-    validation = Part(tmp_path / "pixels", geometry, np.arange(200), np.zeros(200, int))
+    validation = Split(tmp_path / "pixels", geometry, np.arange(200), np.zeros(200, int))
 
     def backbone_that_errs(times):
         return lambda tiles: {LOGITS.name: np.array([[0.5, tiles[TILES.name].max() < times]])}
@@ -161,7 +161,7 @@ def test_a_run_is_never_overwritten_or_misread(tmp_path, data, small, capsys):
     start, export = ("train", data, "--out", folder), ("export", folder, "--out", tmp_path / "b")
     assert "is not a training run" in refusal(*export)
     assert "depth = 34" in refusal(*start, "--depth=34")
-    assert "is no run" in refusal("train", data, "--out", data, *small)
+    assert "would be lost" in refusal("train", data, "--out", data, *small)
     assert tilegate(*start, *small, "--epochs=1", "--batch-size=8") == 0
     assert "pass --resume" in refusal(*start, *small)
     assert "started with depth 18" in refusal(*start, "--resume", "--depth=50")

@@ -7,7 +7,7 @@ from torch.utils.data import Dataset
 from torchvision.transforms import InterpolationMode, v2
 
 from tilegate.contract import Array
-from tilegate_training.run import Part
+from tilegate_training.run import Split
 
 # Wu and Xie 2023, section 4.2.2, names these five and gives no strengths.
 _AUGMENT = v2.Compose(
@@ -24,7 +24,7 @@ _AUGMENT = v2.Compose(
 class Tiles(Dataset[tuple[Array, int]]):
     """Each picture as uint8 `(tiles, side, side, 3)`, with its label."""
 
-    def __init__(self, part: Part, *, augment: bool = False, slide: bool = False) -> None:
+    def __init__(self, part: Split, *, augment: bool = False, slide: bool = False) -> None:
         self.part = part
         self.augment = augment
         self.slide = slide

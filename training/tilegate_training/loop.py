@@ -15,8 +15,8 @@ from torch.utils.tensorboard import SummaryWriter
 from tilegate.contract import Array
 from tilegate.errors import ModelError
 from tilegate.networks.mil import MilNetwork
-from tilegate.progress import console, track
-from tilegate.runtimes.cpu import cores
+from tilegate.system.progress import console, track
+from tilegate.system.threads import cores
 from tilegate_training import run as files
 from tilegate_training.batches import Tiles, balanced_order
 from tilegate_training.objective import Objective, embed
@@ -33,7 +33,7 @@ class Loop:
         self.run = run
         self.accelerator = accelerator
         self.network = network.to(accelerator.device).to(memory_format=torch.channels_last)
-        self.schedule = recipe.schedule(network, run.plan.epochs)
+        self.schedule = recipe.schedule(network, run.config.epochs)
         resumed = (run.folder / files.LAST).exists()
         self.history = run.load_last(network, self.schedule.optimiser) if resumed else []
         self.objective, self.optimiser = accelerator.prepare(
@@ -41,7 +41,7 @@ class Loop:
         )
         self.training = Tiles(run.part(validation=False), augment=True, slide=recipe.slide)
         self.validation = Tiles(run.part(validation=True))
-        self.stride = run.plan.batch_size * accelerator.num_processes
+        self.stride = run.config.batch_size * accelerator.num_processes
         self.steps = math.ceil(len(self.training.part) / self.stride)
 
     def finish(self) -> None:
@@ -49,7 +49,7 @@ class Loop:
         main = self.accelerator.is_main_process
         done = len(self.history)
         if done and main:
-            console.print(f"Resuming after epoch {done} of {self.run.plan.epochs}")
+            console.print(f"Resuming after epoch {done} of {self.run.config.epochs}")
         # TensorBoard drops what a killed run logged past its last checkpoint.
         with (
             SummaryWriter(self.run.folder / files.LOGS, purge_step=done * self.steps + 1)
@@ -58,13 +58,13 @@ class Loop:
         ) as log:
             steps: Iterable[None] = self._all_steps(log)
             if main:
-                steps = track(steps, "Training", (self.run.plan.epochs - done) * self.steps)
+                steps = track(steps, "Training", (self.run.config.epochs - done) * self.steps)
             for _ in steps:
                 pass
 
     def _all_steps(self, log: SummaryWriter | None) -> Iterator[None]:
         """Yields after each step, so that one bar can give the whole run's ETA."""
-        for done in range(len(self.history), self.run.plan.epochs):
+        for done in range(len(self.history), self.run.config.epochs):
             started = asked = time.perf_counter()
             loading, losses = 0.0, []
             for step, (tiles, labels) in enumerate(self._batches(self.training, self._order(done))):
@@ -92,7 +92,7 @@ class Loop:
 
     def _order(self, done: int) -> Array:
         """Chance depends on the seed and the epoch alone, so resuming changes nothing."""
-        random = np.random.default_rng([self.run.plan.seed, done])
+        random = np.random.default_rng([self.run.config.seed, done])
         torch.manual_seed(int(random.integers(2**32)) + self.accelerator.process_index)
         return balanced_order(self.training.part.labels, self.steps * self.stride, random)
 
@@ -102,7 +102,7 @@ class Loop:
         on_cpu = accelerator.device.type == "cpu"
         loader = DataLoader(
             dataset,
-            self.run.plan.batch_size,
+            self.run.config.batch_size,
             sampler=order[accelerator.process_index :: accelerator.num_processes].tolist(),
             # On a CPU, workers would only take cores from the network.
             num_workers=0 if on_cpu else min(_MOST_WORKERS, cores()),
@@ -144,7 +144,7 @@ class Loop:
         log.add_scalar("validation/balanced_accuracy", epoch.balanced_accuracy, position)
         log.flush()
         console.print(
-            f"Epoch {epoch.number}/{self.run.plan.epochs}: loss {epoch.loss:.3f}, validation "
+            f"Epoch {epoch.number}/{self.run.config.epochs}: loss {epoch.loss:.3f}, validation "
             f"accuracy {epoch.accuracy:.1%} (balanced {epoch.balanced_accuracy:.1%}), "
             f"{epoch.seconds:.0f} s ({epoch.loading_seconds / epoch.seconds:.0%} loading)"
             + (", the best so far" if is_best else "")

@@ -1,7 +1,6 @@
 """A training run's folder: all that resuming and exporting need."""
 
 import json
-import os
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,15 +15,16 @@ from pydantic import NonNegativeInt, PositiveInt
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_model, save
 
-from tilegate.categories import DEFAULT_CATEGORIES, Category, Group
 from tilegate.contract import Array
+from tilegate.decision.categories import DEFAULT_CATEGORIES, Category, Group
 from tilegate.errors import InputError
+from tilegate.files.outputs import rewritten_file
+from tilegate.files.settings import Settings
 from tilegate.geometry import Geometry
 from tilegate.networks.mil import Depth, MilNetwork, MilOptions, PoolingKind
-from tilegate.settings import Settings
 
 FORMAT_VERSION = 1
-PLAN = "run.json"
+CONFIG = "run.json"
 PICTURES = "pictures.bin"
 INDEX = "index.npz"
 VALIDATION = "validation.csv"
@@ -32,7 +32,6 @@ SKIPPED = "skipped.csv"
 BEST = "best.safetensors"
 LAST = "last.pt"
 LOGS = "tensorboard"
-PARTIAL = "partial"
 
 BINARY_CATEGORIES = (
     Category(name="safe", group=Group.SAFE),
@@ -40,7 +39,7 @@ BINARY_CATEGORIES = (
 )
 
 
-class Plan(Settings):
+class RunConfig(Settings):
     """What the user asked for."""
 
     format_version: int = FORMAT_VERSION
@@ -88,7 +87,7 @@ class Epoch(Settings):
 
 
 @dataclass(frozen=True)
-class Part:
+class Split:
     """The training or the validation pictures, read from disk one at a time."""
 
     file: Path
@@ -120,44 +119,44 @@ class Part:
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    plan: Plan
+    config: RunConfig
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        if not (folder / PLAN).is_file():
-            raise InputError(f"{folder} is not a training run: it has no {PLAN}")
-        with _reading(folder / PLAN):
-            fields = json.loads((folder / PLAN).read_bytes())
+        if not (folder / CONFIG).is_file():
+            raise InputError(f"{folder} is not a training run: it has no {CONFIG}")
+        with _reading(folder / CONFIG):
+            fields = json.loads((folder / CONFIG).read_bytes())
             if fields["format_version"] != FORMAT_VERSION:
                 raise InputError(
                     f"{folder} has run format {fields['format_version']!r}, and this tilegate "
                     f"reads format {FORMAT_VERSION}; upgrade tilegate"
                 )
-            return cls(folder, Plan.model_validate(fields))
+            return cls(folder, RunConfig.model_validate(fields))
 
-    def save_plan(self) -> None:
-        with self._replacing(PLAN) as path:
-            path.write_text(json.dumps(self.plan.model_dump(), indent=2, default=str) + "\n")
+    def save_config(self) -> None:
+        with rewritten_file(self.folder / CONFIG) as path:
+            path.write_text(json.dumps(self.config.model_dump(), indent=2, default=str) + "\n")
 
     def save_index(self, labels: Array, is_validation: Array) -> None:
         np.savez(self.folder / INDEX, labels=labels, is_validation=is_validation)
 
-    def part(self, *, validation: bool) -> Part:
+    def part(self, *, validation: bool) -> Split:
         with _reading(self.folder / INDEX), np.load(self.folder / INDEX) as index:
             positions = np.flatnonzero(index["is_validation"] == validation)
             labels = index["labels"][positions]
-        return Part(self.folder / PICTURES, self.plan.geometry, positions, labels)
+        return Split(self.folder / PICTURES, self.config.geometry, positions, labels)
 
     def save_best(self, network: MilNetwork, epoch: Epoch) -> None:
         weights = {name: value.contiguous() for name, value in network.state_dict().items()}
-        with self._replacing(BEST) as path:
+        with rewritten_file(self.folder / BEST) as path:
             path.write_bytes(save(weights, {"epoch": epoch.model_dump_json()}))
 
     def load_best(self) -> tuple[MilNetwork, Epoch]:
         path = self.folder / BEST
         if not path.exists():
             raise InputError(f"{self.folder} has finished no epoch; go on with train --resume")
-        network = MilNetwork(self.plan.options)
+        network = MilNetwork(self.config.options)
         with _reading(path), safe_open(path, "pt") as file:
             load_model(network, path)
             return network.eval(), Epoch.model_validate_json(file.metadata()["epoch"])
@@ -170,7 +169,7 @@ class Run:
             "optimiser": optimiser.state_dict(),
             "history": [epoch.model_dump() for epoch in history],
         }
-        with self._replacing(LAST) as path:
+        with rewritten_file(self.folder / LAST) as path:
             torch.save(state, path)
 
     def load_last(self, network: MilNetwork, optimiser: torch.optim.Optimizer) -> list[Epoch]:
@@ -180,15 +179,6 @@ class Run:
             network.load_state_dict(state["network"])
             optimiser.load_state_dict(state["optimiser"])
             return [Epoch.model_validate(epoch) for epoch in state["history"]]
-
-    @contextmanager
-    def _replacing(self, name: str) -> Iterator[Path]:
-        """Yield a path to write. A kill or a power cut leaves the old file or the new one."""
-        partial = self.folder / PARTIAL
-        yield partial
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(self.folder / name)
 
 
 @contextmanager

@@ -11,52 +11,52 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from pydantic import ValidationError
 
+from tilegate.datasets.labelled import read_labelled
 from tilegate.errors import InputError
+from tilegate.files.settings import explain
 from tilegate.networks.mil import MilNetwork
-from tilegate.progress import console
-from tilegate.settings import explain
+from tilegate.system.progress import console
 from tilegate_training import run as files
-from tilegate_training.data import read_labelled
 from tilegate_training.loop import Loop
 from tilegate_training.prepare import prepare, require_all_categories, require_free
 from tilegate_training.pretrained import RANDOM, default_source, freeze_first_stage, load_pretrained
 from tilegate_training.recipe import RECIPES
-from tilegate_training.run import Plan, Run
+from tilegate_training.run import Run, RunConfig
 
 _PATIENCE = timedelta(hours=12)
 """The other processes wait this long while the first reads the images."""
 
 
 def train(data: Path, out: Path, *, resume: bool = False, **settings: Any) -> Run:
-    """Train into the folder `out`. The `settings` are fields of `Plan`.
+    """Train into the folder `out`. The `settings` are fields of `RunConfig`.
 
     With `resume`, a run that is already there goes on with its own settings and pictures.
     """
     accelerator = _accelerator()
     settings["data"] = data.resolve()
-    resuming = resume and (out / files.PLAN).exists()
+    resuming = resume and (out / files.CONFIG).exists()
     if resuming:
         run = Run(out, _continued(Run.open(out), settings))
     else:
-        run = Run(out, _new_plan(settings))
+        run = Run(out, _new_config(settings))
         require_free(out)
-        examples = read_labelled(run.plan.data, run.plan.categories).examples
-        require_all_categories(run.plan, examples)
+        examples = read_labelled(run.config.data, run.config.categories).examples
+        require_all_categories(run.config, examples)
 
-    torch.manual_seed(run.plan.seed)
-    network = MilNetwork(run.plan.options)
-    recipe = RECIPES[run.plan.recipe]
-    if run.plan.pretrained == RANDOM:
+    torch.manual_seed(run.config.seed)
+    network = MilNetwork(run.config.options)
+    recipe = RECIPES[run.config.recipe]
+    if run.config.pretrained == RANDOM:
         recipe = recipe.for_random_weights()
     elif not (out / files.LAST).exists():
-        load_pretrained(network, run.plan.pretrained)
+        load_pretrained(network, run.config.pretrained)
     if recipe.keep_first_stage:
         freeze_first_stage(network)
 
     accelerator.wait_for_everyone()  # each has now seen the folder as it was
     if accelerator.is_main_process:
         if resuming:
-            run.save_plan()
+            run.save_config()
         else:
             prepare(run, examples)
     accelerator.wait_for_everyone()
@@ -83,24 +83,24 @@ def _accelerator() -> Accelerator:
     )
 
 
-def _validated(fields: Mapping[str, Any]) -> Plan:
+def _validated(fields: Mapping[str, Any]) -> RunConfig:
     try:
-        return Plan.model_validate(fields)
+        return RunConfig.model_validate(fields)
     except ValidationError as error:
-        raise InputError(explain(error, Plan)) from error
+        raise InputError(explain(error, RunConfig)) from error
 
 
-def _new_plan(settings: Mapping[str, Any]) -> Plan:
+def _new_config(settings: Mapping[str, Any]) -> RunConfig:
     draft = _validated({"pretrained": RANDOM, "epochs": 1, **settings})
     defaults = {"pretrained": default_source(draft.depth), "epochs": RECIPES[draft.recipe].epochs}
     return _validated({**defaults, **settings})
 
 
-def _continued(run: Run, settings: Mapping[str, Any]) -> Plan:
-    """The run's plan. Only the number of epochs may change."""
-    plan = _validated({**dict(run.plan), **settings})
-    for name, value in run.plan:
-        if name != "epochs" and getattr(plan, name) != value:
+def _continued(run: Run, settings: Mapping[str, Any]) -> RunConfig:
+    """The run's config. Only the number of epochs may change."""
+    config = _validated({**dict(run.config), **settings})
+    for name, value in run.config:
+        if name != "epochs" and getattr(config, name) != value:
             was = "other categories" if name == "categories" else f"{name} {value}"
             raise InputError(f"{run.folder} was started with {was}, which resuming cannot change")
-    return plan
+    return config

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tilegate_cli import training
+from tilegate_cli import options, training
 from tilegate_cli.tables import print_table
 
 commands = typer.Typer()
@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 @commands.command()
 def ablation(
-    data: training.Data,
+    data: options.DataArgument,
     test: Annotated[Path, typer.Argument(help="Other images, labelled in the same way.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets one run for each variant.")],
     categories: training.Categories = None,

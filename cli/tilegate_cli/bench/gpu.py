@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tilegate.errors import InputError, TilegateError
-from tilegate.target import Target
+from tilegate.runtimes.targets import Target, choose_target
 from tilegate_cli import options
 from tilegate_cli.console import say
 from tilegate_cli.tables import print_table
 
 if TYPE_CHECKING:
-    from tilegate_benchmarks.gpu import Result
+    from tilegate_benchmarks.gpu import PathResult
 
 commands = typer.Typer()
 
@@ -23,17 +23,16 @@ def gpu(
     seconds: Annotated[float, typer.Option(min=0, help="For each path and batch size.")] = 2,
 ) -> None:
     """Check and time the model on each GPU path. Exits with 1 if one fails or is inexact."""
-    from tilegate.runtimes.choice import choose
-
-    choose(Target.CUDA, lambda: None)  # the baselines need PyTorch on the GPU
     from tilegate.bundle import Bundle
-    from tilegate.progress import phase
     from tilegate.runtimes.driver import find_gpu
     from tilegate.runtimes.gpu import FP16_LIMIT
-    from tilegate_benchmarks.gpu import flops_per_image, measure, paths, peak_flops
+    from tilegate.system.progress import phase
     from tilegate_benchmarks.hardware import describe_machine
 
     bundle = Bundle.open(options.bundle_or_starter(model))
+    choose_target(Target.CUDA, bundle)  # the baselines need PyTorch on the GPU
+    from tilegate_benchmarks.gpu import flops_per_image, measure, paths, peak_flops
+
     for name, value in {"gpu": find_gpu(), **describe_machine()}.items():
         print(f"{name}: {value}")
     work, peak = flops_per_image(bundle), peak_flops(seconds)
@@ -58,7 +57,7 @@ def gpu(
     raise typer.Exit(0 if passed else 1)
 
 
-def print_timings(results: dict[str, "Result"], limit_per_s: float) -> None:
+def print_timings(results: dict[str, "PathResult"], limit_per_s: float) -> None:
     rows = []
     for name, result in results.items():
         for size, ms in result.milliseconds.items():
@@ -75,9 +74,9 @@ def fp16(
 ) -> None:
     """Compare FP16 with FP32 on the CPU. Exits with 1 if a probability moves by over 0.01."""
     from tilegate.bundle import Bundle
-    from tilegate.files import find_files
-    from tilegate.progress import track
+    from tilegate.files.inputs import find_files
     from tilegate.runtimes.gpu import FP16_LIMIT
+    from tilegate.system.progress import track
     from tilegate_benchmarks.fp16 import fp16_deviation
 
     files = list(map(Path, find_files([photos])))

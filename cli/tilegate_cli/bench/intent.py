@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tilegate_cli.assess import JsonOption
+from tilegate_cli import options
 from tilegate_cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def intent(
         typer.Option(metavar="NAME", help="An array of features. Repeatable; by default all."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the folds.")] = 0,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Cross-validate the intent hierarchy and the paper's variants."""
     from tilegate_benchmarks.intent import reproduce, to_dict

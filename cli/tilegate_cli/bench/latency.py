@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tilegate.errors import InputError
-from tilegate.target import Target
+from tilegate.runtimes.targets import Target
 from tilegate_cli import options
 from tilegate_cli.bench import output
+from tilegate_cli.tables import print_table
 
 if TYPE_CHECKING:
     from tilegate_benchmarks.latency import LatencyReport
@@ -37,7 +38,7 @@ def latency(
         float | None,
         typer.Option(metavar="MS", help="Exit with 1 if any load has a higher p99, or an error."),
     ] = None,
-    as_json: output.JsonOption = False,
+    as_json: options.JsonOption = False,
     plot: output.PlotOption = None,
     tls_ca: options.TlsCaOption = None,
     tls_cert: options.TlsCertOption = None,
@@ -47,24 +48,24 @@ def latency(
     import asyncio
 
     from tilegate_benchmarks.inputs import read_images
-    from tilegate_benchmarks.latency import Plan, measure_latency, plot_latency
+    from tilegate_benchmarks.latency import LoadSchedule, measure_latency, plot_latency
 
     if url and model:
         raise InputError("a server uses its own model; give --url or --model")
     counts = (concurrency or ("" if rate else "1,2,4,8")).replace(",", " ").split()
     if not all(count.isdecimal() and int(count) for count in counts):
         raise InputError(f"--concurrency takes whole numbers such as 1,2,4, not {concurrency!r}")
-    plan = Plan([int(count) for count in counts], rate or [], seconds, target_p99)
+    schedule = LoadSchedule([int(count) for count in counts], rate or [], seconds, target_p99)
     data, pid = read_images(images or [], _MOST_IMAGES), None
     with ExitStack() as stack:
         if not url:
-            from tilegate_server.background import BackgroundServer
+            from tilegate_benchmarks.server_process import BackgroundServer
 
             bundle = options.bundle_or_starter(model)
             server = stack.enter_context(BackgroundServer(bundle, f"--target={target}"))
             url, pid = server.address, server.process.pid
         tls = options.client_tls(tls_ca, tls_cert, tls_key)
-        report = asyncio.run(measure_latency(url, tls, pid, data, plan))
+        report = asyncio.run(measure_latency(url, tls, pid, data, schedule))
     (output.print_json if as_json else _print)(report)
     if plot:
         plot_latency(report, plot)
@@ -81,9 +82,11 @@ def _print(report: "LatencyReport") -> None:
         name = f"{load.clients} at once" if load.clients else f"{load.rate:g} a second"
         errors = ", ".join(f"{count} {reason}" for reason, count in load.errors.items())
         times = (load.p50_ms, load.p95_ms, load.p99_ms)
-        loads.append((name, load.throughput, *times, errors, row.memory_mb))
+        loads.append((name, load.throughput, *times, errors or None, row.memory_mb))
         steps.append((name, *(f"{s.queue_ms:.2f} + {s.run_ms:.2f}" for s in row.steps.values())))
-    output.print_table(("load", "images/s", "p50 ms", "p95 ms", "p99 ms", "errors", "MB"), loads)
-    output.print_table(("ms queued + running", *report.rows[0].steps), steps)
+    print_table(
+        ("load", "images/s", "p50 ms", "p95 ms", "p99 ms", "errors", "MB"), loads, decimals=1
+    )
+    print_table(("ms queued + running", *report.rows[0].steps), steps)
     if report.highest_rate is not None:
         print(f"The highest rate that kept the target p99: {report.highest_rate:.1f} a second")

@@ -1,15 +1,25 @@
 """How the speed benchmarks print their results."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, with hardware and versions.")]
-PlotOption = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw a plot.")]
+
+def _checked_plot(path: Path | None) -> Path | None:
+    if path:
+        from tilegate.files.outputs import check_file
+
+        check_file(path)
+    return path
+
+
+PlotOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.png", help="Also draw a plot.", callback=_checked_plot)
+]
 CountOption = Annotated[int, typer.Option(min=1, help="The most images to take from a set.")]
 SeedOption = Annotated[int, typer.Option(help="Which images those are.")]
 ImagesArgument = Annotated[
@@ -23,16 +33,3 @@ def print_json(report: Any) -> None:
 
 def print_machine(machine: Mapping[str, str]) -> None:
     print(f"{machine['processor']}, {machine['cores']} cores, {machine['extensions']}")
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Numbers get one decimal, and None is a dash."""
-    from rich.box import SIMPLE_HEAD
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    columns = (Column(name, justify="right" if i else "left") for i, name in enumerate(header))
-    table = Table(*columns, box=SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*(f"{c:.1f}" if isinstance(c, float) else str(c or "-") for c in row))
-    Console(markup=False, width=160).print(table)

@@ -6,6 +6,7 @@ import typer
 
 from tilegate_cli import options
 from tilegate_cli.bench import output
+from tilegate_cli.tables import print_table
 
 commands = typer.Typer()
 
@@ -18,7 +19,7 @@ def overhead(
     seed: output.SeedOption = 0,
     rounds: Annotated[int, typer.Option(min=1, help="Of each of the two loads, in turn.")] = 5,
     seconds: Annotated[float, typer.Option(min=0.1, help="How long each load lasts.")] = 4,
-    as_json: output.JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """What serving costs on the CPU, beside the same work with no server."""
     from tilegate_benchmarks.inputs import read_images
@@ -31,10 +32,11 @@ def overhead(
         return
     output.print_machine(report.machine)
     ms, rate = report.median_ms, report.throughput
-    output.print_table(
+    print_table(
         (f"{report.images} images", "no server", "through gRPC", ""),
         [
             ("median ms, one at a time", ms.alone, ms.served, f"{ms.served - ms.alone:+.2f} ms"),
             ("images a second", rate.alone, rate.served, f"{rate.served / rate.alone:.1%}"),
         ],
+        decimals=1,
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tilegate.files.outputs import new_file
 from tilegate_cli.console import printable
 
 
@@ -19,4 +20,5 @@ def write_page(out: Path, template: str, **values: object) -> None:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     stream = environment.get_template(template).stream(nonce=secrets.token_hex(16), **values)
-    stream.dump(str(out), encoding="utf-8")
+    with new_file(out, replaceable=True) as draft:
+        stream.dump(str(draft), encoding="utf-8")

@@ -9,14 +9,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tilegate.classifier import Outcome, read_source
+from tilegate.classifier import Outcome
 from tilegate.contract import MAX_BATCH, Array
+from tilegate.coverage import Box, Place
+from tilegate.decision.verdict import Verdict
 from tilegate.errors import ImageError
+from tilegate.files.inputs import read_source
 from tilegate.geometry import Geometry
 from tilegate.imaging import display_size, read_views
+from tilegate.imaging.frames import Size
 from tilegate.imaging.windows import STRIP_ASPECT
-from tilegate.progress import track
-from tilegate.verdict import Verdict
+from tilegate.system.progress import track
 
 _SQUARE = Geometry(grid=1, side=224)
 _TINT = (255, 0, 140)
@@ -43,16 +46,26 @@ def thumbnails(results: Sequence[tuple[str, Outcome]]) -> Iterator[Thumbnail | N
 
 def _thumbnail(path: Path, verdict: Verdict) -> Thumbnail:
     data = read_source(path)
-    width, height = display_size(data)
-    whole = min(max(width / height, 1 / STRIP_ASPECT), STRIP_ASPECT)
+    size = display_size(data)
     # A verdict does not say which policy chose its views, so look among those of either.
     for close_windows in (False, True):
         views = read_views(data, _SQUARE, MAX_BATCH, close_windows)
         if verdict.view in views.names:
-            picture = _data_url(views.pictures[views.names.index(verdict.view)], "jpeg")
-            aspect = 1 if "window" in verdict.view else whole
-            return Thumbnail(picture, aspect, _data_url(_tint(np.array(verdict.attention)), "png"))
-    return Thumbnail(_data_url(views.pictures[0], "jpeg"), whole, None)
+            index, box = views.names.index(verdict.view), verdict.place.box
+            picture = Image.fromarray(views.pictures[index])
+            if views.places[index].box == Place.box:  # the model may have cropped it
+                left, top, right, bottom = (edge * _SQUARE.size for edge in box)
+                picture = picture.crop((left, top, right, bottom))
+            overlay = _data_url(Image.fromarray(_tint(np.array(verdict.attention))), "png")
+            return Thumbnail(_data_url(picture, "jpeg"), _aspect(size, box), overlay)
+    first = _data_url(Image.fromarray(views.pictures[0]), "jpeg")
+    return Thumbnail(first, _aspect(size, Place.box), None)
+
+
+def _aspect(size: Size, box: Box) -> float:
+    left, top, right, bottom = box
+    aspect = (right - left) * size[0] / ((bottom - top) * size[1])
+    return min(max(aspect, 1 / STRIP_ASPECT), STRIP_ASPECT)
 
 
 def _tint(attention: Array) -> Array:
@@ -62,7 +75,7 @@ def _tint(attention: Array) -> Array:
     return np.dstack([colour, excess * _DEEPEST_TINT]).astype(np.uint8)
 
 
-def _data_url(pixels: Array, kind: str) -> str:
+def _data_url(picture: Image.Image, kind: str) -> str:
     file = io.BytesIO()
-    Image.fromarray(pixels).save(file, kind)
+    picture.save(file, kind)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -4,8 +4,9 @@
 to look, `scaling` and `colour` make each candidate, and `selection` spends the budget on them.
 """
 
+from tilegate.coverage import Coverage
 from tilegate.imaging.formats import SNIFF_BYTES, sniff
 from tilegate.imaging.readers import display_size
-from tilegate.imaging.views import Coverage, Views, read_views
+from tilegate.imaging.views import Views, read_views
 
 __all__ = ["SNIFF_BYTES", "Coverage", "Views", "display_size", "read_views", "sniff"]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from tilegate.coverage import Place
 from tilegate.imaging.limits import MAX_PIXELS, MAX_WORK, check_frames, check_pixels, too_much_work
 
 Size = tuple[int, int]
-Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Frame:
     reduced: int = 1
     """`image` was decoded this many times smaller than `full_size`, and rounded up."""
     full_size: Size | None = None
+    place: Place = Place()
 
     @property
     def shown_size(self) -> Size:
@@ -56,6 +57,25 @@ class Reading:
         pixels = check_pixels(size, limit)
         check_frames(frames)
         self.spend(pixels * frames)
+
+
+class Timeline:
+    """Gives an animation's frames their numbers and start times, in order."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._shown = 0
+        self._elapsed_ms = 0.0
+
+    def next_place(self, duration_ms: float) -> Place:
+        self._shown += 1
+        place = Place(frame=self._shown, time_s=round(self._elapsed_ms / 1000, 3))
+        self._elapsed_ms += duration_ms
+        return place if self._count > 1 else Place()
+
+
+def page_place(index: int, count: int) -> Place:
+    return Place(page=index + 1) if count > 1 else Place()
 
 
 def frame_name(index: int, count: int, noun: str = "frame") -> str:

@@ -5,8 +5,8 @@ from math import ceil, floor
 import PIL
 from PIL import Image
 
+from tilegate.coverage import Box
 from tilegate.geometry import Geometry
-from tilegate.imaging.frames import Box
 
 try:
     import cykooz_resizer as simd

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from tilegate.contract import MAX_BATCH, Array
+from tilegate.coverage import Place
 
 SAME = 0.06
 """Pictures nearer than this differ by noise, and one view does for both."""
@@ -26,11 +27,12 @@ _HELD = 4 * _KEPT
 @dataclass(eq=False)
 class Candidate:
     name: str
+    place: Place
     picture: Image.Image | None
-    """None once it has lost its chance. Its sketch still tells whether it was covered."""
+    """None after the candidate is dropped, to free its pixels. Its `sketch` is kept."""
     duration_ms: float = 0
     jump: float = 0
-    """Its distance from what the same place showed just before."""
+    """Its distance from the previous frame's candidate of the same track."""
 
     @cached_property
     def sketch(self) -> Array:
@@ -88,14 +90,14 @@ class Selection:
         self._dropped: list[Candidate] = []
         self._latest: dict[str, Candidate] = {}
 
-    def add(self, candidate: Candidate, place: str) -> None:
-        """`place` is the same for one window and backdrop through all the frames."""
-        if before := self._latest.get(place):
+    def add(self, candidate: Candidate, track: str) -> None:
+        """`track` names one window and backdrop, and is the same through all the frames."""
+        if before := self._latest.get(track):
             candidate.jump = float(Sketches.of([candidate]).distances(before)[0])
             if candidate.jump <= SAME:
                 before.duration_ms += candidate.duration_ms
                 return
-        self._latest[place] = candidate
+        self._latest[track] = candidate
         self._held.append(candidate)
         if len(self._held) > _HELD:
             kept = set(_farthest_first(self._held, _KEPT))

@@ -1,8 +1,7 @@
 """The views of one image, scaled for the model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -10,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageChops
 
 from tilegate.contract import Array
+from tilegate.coverage import Box, Coverage, Place
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
 from tilegate.imaging.colour import is_drastic, to_srgb
@@ -26,19 +26,12 @@ _THINNEST = 8
 _LARGEST_SPECK = 16
 
 
-class Coverage(StrEnum):
-    COMPLETE = "complete"
-    INCOMPLETE = "incomplete"
-    """Distinct content was left unjudged."""
-    TOO_SMALL = "too_small"
-    """Too small to show anything. There is still one view, because an ensemble cannot branch."""
-
-
 @dataclass(frozen=True)
 class Views:
     pictures: Array
-    """uint8 `(views, size, size, 3)`. The first is the one that stands for the image."""
+    """uint8 `(views, size, size, 3)`. The first is the whole of the first frame."""
     names: tuple[str, ...]
+    places: tuple[Place, ...]
     coverage: Coverage
 
 
@@ -71,8 +64,8 @@ def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: 
             reading.has_gaps, parts = True, []
         windows_left -= len(parts)
         candidates = _candidates(frame, parts, geometry)
-        for place, candidate in islice(candidates, None if shows_something else 1):
-            selection.add(candidate, place)
+        for track, candidate in islice(candidates, None if shows_something else 1):
+            selection.add(candidate, track)
 
     chosen, covered = selection.choose(max_views)
     if reading.has_gaps or not covered:
@@ -80,7 +73,8 @@ def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: 
     else:
         coverage = Coverage.COMPLETE if shows_something else Coverage.TOO_SMALL
     pictures = np.stack([np.asarray(view.picture) for view in chosen])
-    return Views(pictures, tuple(view.name for view in chosen), coverage)
+    names, places = zip(*((view.name, view.place) for view in chosen), strict=True)
+    return Views(pictures, names, places, coverage)
 
 
 def _is_too_small(size: Size) -> bool:
@@ -95,38 +89,48 @@ def _reduction(geometry: Geometry, close_windows: bool, size: Size) -> float:
 def _candidates(
     frame: Frame, parts: list[Window], geometry: Geometry
 ) -> Iterator[tuple[str, Candidate]]:
-    """The frame whole and in parts, over each backdrop, with the place of each in the frame."""
+    """The frame whole and in windows, over each backdrop. Each comes with its track's name."""
+    size = upright_size(frame.shown_size, frame.orientation)
 
-    def named(place: str, picture: Image.Image) -> tuple[str, Candidate]:
-        return place, Candidate(joined(frame.name, place) or "whole", picture, frame.duration_ms)
+    def candidate(part: Window, variant: str, picture: Image.Image) -> tuple[str, Candidate]:
+        track, place = joined(part.name, variant), replace(frame.place, box=_shares(part.box, size))
+        name = joined(frame.name, track) or "whole"
+        return track, Candidate(name, place, picture, frame.duration_ms)
 
     for part, scaled in _scaled(frame, parts, geometry):
         backed = [
-            named(joined(part, backdrop), to_srgb(picture, frame.profile))
+            candidate(part, backdrop, to_srgb(picture, frame.profile))
             for backdrop, picture in _over_backdrops(scaled)
         ]
-        # White ink vanishes on the light backdrop, which then cannot stand for the image.
+        # White ink vanishes on the light backdrop, so the dark one must be the first view.
         if len(backed) == 2 and 4 * backed[0][1].contrast < backed[1][1].contrast:
             backed.reverse()
         yield from backed
         if is_drastic(frame.profile):
             for backdrop, picture in _over_backdrops(scaled):
-                yield named(joined(part, backdrop, "without profile"), picture)
+                yield candidate(part, joined(backdrop, "without profile"), picture)
+
+
+def _shares(box: Box, size: Size) -> Box:
+    """From pixels to fractions of the width and height."""
+    left, top, right, bottom = (round(e / side, 6) for e, side in zip(box, size * 2, strict=True))
+    return left, top, right, bottom
 
 
 def _scaled(
     frame: Frame, parts: list[Window], geometry: Geometry
-) -> Iterator[tuple[str, Image.Image]]:
+) -> Iterator[tuple[Window, Image.Image]]:
     image = frame.image
     if image.mode == "RGBA":
-        image = image.convert("RGBa")  # or hidden colours would bleed into visible ones
+        image = image.convert("RGBa")  # premultiplied, or hidden colours would bleed into the rest
     extent = (frame.shown_size[0] / frame.reduced, frame.shown_size[1] / frame.reduced)
-    yield "", upright(scale(image, whole_box(extent, geometry), geometry), frame.orientation)
+    whole = Window("", whole_box(upright_size(frame.shown_size, frame.orientation), geometry))
+    yield whole, upright(scale(image, whole_box(extent, geometry), geometry), frame.orientation)
     if parts:
         image = upright(image, frame.orientation)
     for part in parts:
         left, top, right, bottom = (edge / frame.reduced for edge in part.box)
-        yield part.name, scale(image, (left, top, right, bottom), geometry)
+        yield part, scale(image, (left, top, right, bottom), geometry)
 
 
 def _over_backdrops(scaled: Image.Image) -> list[tuple[str, Image.Image]]:

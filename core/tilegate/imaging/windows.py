@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from math import ceil
 
+from tilegate.coverage import Box
 from tilegate.geometry import Geometry
-from tilegate.imaging.frames import Box, Size
+from tilegate.imaging.frames import Size
 
 STRIP_ASPECT = 3
 """A picture longer than this many times its width is a strip."""

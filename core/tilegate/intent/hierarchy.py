@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from tilegate.contract import Array
+from tilegate.decision.verdict import Finding, Intent
 from tilegate.errors import BundleError
 from tilegate.intent.layer import Kernel, Layer, Projection, Question
-from tilegate.verdict import Finding, Intent
 
 FORMAT_VERSION = 1
 _ARRAYS = ("support", "weights", "intercepts", "sides", "slopes", "biases")

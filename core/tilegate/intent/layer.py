@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilegate.contract import MAX_BATCH, Array
-from tilegate.scores import softmax
+from tilegate.decision.scores import softmax
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from importlib import import_module
 
 from safetensors.torch import load_model
 
-from tilegate.bundle import WEIGHTS, Architecture, Bundle
+from tilegate.bundle import WEIGHTS, Bundle
+from tilegate.bundle.manifest import Architecture
 from tilegate.networks.base import Network
 
 __all__ = ["Network", "build_network", "load_network"]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from tilegate.bundle import Architecture, Normalisation
+from tilegate.bundle.manifest import Architecture, Normalisation
 from tilegate.geometry import Geometry
 
 

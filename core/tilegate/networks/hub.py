@@ -10,10 +10,10 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from tilegate.bundle import Architecture, Normalisation
+from tilegate.bundle.manifest import Architecture, Normalisation
+from tilegate.files.settings import Settings
 from tilegate.geometry import Geometry
 from tilegate.networks.base import Network, Normalise
-from tilegate.settings import Settings
 
 Library = Literal["timm", "transformers"]
 

@@ -12,10 +12,10 @@ from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
 from torchvision.models import vgg
 
-from tilegate.bundle import Architecture, Normalisation
+from tilegate.bundle.manifest import Architecture, Normalisation
+from tilegate.files.settings import Settings
 from tilegate.geometry import Geometry
 from tilegate.networks.base import Network, Normalise
-from tilegate.settings import Settings
 
 Depth = Literal[16, 18, 50, 101, 152]
 """16 is VGG-16, and the others are ResNets."""

@@ -14,11 +14,11 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tilegate.bundle import Architecture, Normalisation
-from tilegate.categories import Group
+from tilegate.bundle.manifest import Architecture, Normalisation
+from tilegate.decision.categories import Group
+from tilegate.files.settings import Settings
 from tilegate.geometry import Geometry
 from tilegate.networks.base import Network, Normalise
-from tilegate.settings import Settings
 
 PATCH, WIDTH, DEPTH, HEADS = 16, 768, 12, 12
 NORMALISATION = Normalisation(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))

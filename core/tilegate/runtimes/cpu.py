@@ -1,31 +1,20 @@
 """The `cpu` target: the fastest runtime and precision that is right on this processor."""
 
 import logging
-import os
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from tilegate.bundle import INT8_BACKBONE, Bundle
+from tilegate.bundle.deviation import Deviation
 from tilegate.contract import BACKBONE, POOLING, Step
-from tilegate.deviation import Deviation
 from tilegate.errors import ModelError
 from tilegate.runtimes.engine import Engine
 from tilegate.runtimes.parity import reference_deviation
+from tilegate.system.threads import cores
 
 log = logging.getLogger(__name__)
 
 REDUCED_PRECISION_LIMIT = Deviation(cosine=0.97, probability=0.15)
 """Rounding stays within this. The overflows of INT8 on a processor without VNNI do not."""
-
-
-def cores() -> int:
-    """How many this process may use. More threads than a container's quota get throttled."""
-    allowed = len(os.sched_getaffinity(0))
-    with suppress(OSError, ValueError):  # no such file, or a quota of "max"
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        allowed = min(allowed, max(1, quota // period))
-    return allowed
 
 
 def load_cpu_engine(step: Step, bundle: Bundle, threads: int | None = None) -> Engine:

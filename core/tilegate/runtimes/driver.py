@@ -1,14 +1,17 @@
-"""The little of NVIDIA's driver API that finding a GPU and running a plan take."""
+"""Finding the GPU through NVIDIA's driver library, which needs no Python package."""
 
 import ctypes
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from tilegate.errors import SetupError
 
 DEVICE = 0
 """One process uses one GPU. CUDA_VISIBLE_DEVICES says which."""
+
+# From cuda.h.
+_ERROR_NO_DEVICE = 100
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
 
 @dataclass(frozen=True)
@@ -23,33 +26,26 @@ class Gpu:
 
 @cache
 def find_gpu() -> Gpu | None:
-    """Imports nothing on a machine without the driver."""
+    """None if there is no driver, or it sees no GPU. A fault of the driver is a `SetupError`."""
     try:
-        ctypes.CDLL("libcuda.so.1")
+        driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return None
-    from cuda.bindings import driver
 
-    try:
-        call(driver.cuInit, 0)
-        device = call(driver.cuDeviceGet, DEVICE)
-    except SetupError:  # a driver with no GPU, or with all of them hidden
+    def check(status: int) -> None:
+        if status:
+            name = ctypes.c_char_p()
+            driver.cuGetErrorName(status, ctypes.byref(name))
+            cause = name.value.decode() if name.value else f"error {status}"
+            raise SetupError(f"the NVIDIA driver failed with {cause}", "gpu")
+
+    if (status := driver.cuInit(0)) == _ERROR_NO_DEVICE:
         return None
-    attributes = driver.CUdevice_attribute
-    major, minor = (
-        call(driver.cuDeviceGetAttribute, attribute, device)
-        for attribute in (
-            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-        )
-    )
-    name = call(driver.cuDeviceGetName, 256, device).partition(b"\0")[0].decode()
-    return Gpu(name, f"{major}.{minor}")
-
-
-def call(function: Any, *arguments: object) -> Any:
-    """The result, if any, of a function of `cuda.bindings.driver`. Its failure is raised."""
-    status, *results = function(*arguments)
-    if status:
-        raise SetupError(f"the GPU failed in {function.__name__}: {status.name}", "gpu")
-    return results[0] if results else None
+    check(status)
+    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    name = ctypes.create_string_buffer(256)
+    check(driver.cuDeviceGet(ctypes.byref(device), DEVICE))
+    check(driver.cuDeviceGetName(name, len(name), device))
+    check(driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, device))
+    check(driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, device))
+    return Gpu(name.value.decode(), f"{major.value}.{minor.value}")

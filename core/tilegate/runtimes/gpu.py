@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from tilegate.bundle import REFERENCE, Bundle
+from tilegate.bundle.deviation import Deviation
 from tilegate.contract import BACKBONE, INSTANCES, MAX_BATCH, POOLING, TILES, Array, Step, Tensors
-from tilegate.deviation import Deviation
 from tilegate.errors import ModelError
 from tilegate.runtimes.engine import Engine, each_view, joined
 

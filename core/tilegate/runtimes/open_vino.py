@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from tilegate.contract import INSTANCES, TILES, Tensors
-from tilegate.scheduling import never_preempt
+from tilegate.system.threads import never_preempt
 
 # Importing OpenVINO imports its model converter, which sends a usage event to Intel at once.
 # OpenVINO does without the converter when that import fails, and None makes it fail.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tilegate.bundle import REFERENCE, Bundle
+from tilegate.bundle.deviation import Deviation
 from tilegate.contract import TILES, Array, Stage, Tensors
-from tilegate.deviation import Deviation
 
 
 def run_engines(backbone: Stage, pooling: Stage, tiles: Array) -> Tensors:

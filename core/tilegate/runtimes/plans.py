@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from tilegate.bundle import Bundle, graph_name
+from tilegate.bundle.deviation import Deviation
 from tilegate.contract import MAX_BATCH, Step
-from tilegate.deviation import Deviation
 from tilegate.errors import SetupError
-from tilegate.folders import cache_folder
-from tilegate.runtimes.choice import NO_TENSORRT
+from tilegate.files.cache import cache_folder
+from tilegate.files.settings import Settings
 from tilegate.runtimes.driver import Gpu, find_gpu
-from tilegate.settings import Settings
 
 PLAN, RECORD = "model.plan", "plan.json"
 TENSORRT, RTX = "tensorrt", "tensorrt-rtx"
+NO_TENSORRT = "TensorRT is not installed (it comes with the 'tensorrt' extra)"
 # The container has only the bindings, so that they run on the very libraries that Triton loads.
 _MODULES = {"tensorrt": TENSORRT, "tensorrt_bindings": TENSORRT, "tensorrt_rtx": RTX}
 
 
-class Profile(NamedTuple):
+class OptimizationProfile(NamedTuple):
     """The batch sizes that one set of a plan's kernels takes, and the one that it is tuned for."""
 
     least: int
@@ -34,14 +34,16 @@ class Profile(NamedTuple):
         return [step.inputs[0].sized(sizes, views) for views in self]
 
 
-LATENCY = Profile(1, 1, 1)
+LATENCY = OptimizationProfile(1, 1, 1)
 # It admits one view too, because Triton captures each CUDA graph in every profile.
-THROUGHPUT = Profile(1, MAX_BATCH, MAX_BATCH)
+THROUGHPUT = OptimizationProfile(1, MAX_BATCH, MAX_BATCH)
 PROFILES = (LATENCY, THROUGHPUT)
 
 
 def installed_library() -> str | None:
     """`TENSORRT`, `RTX` or None, found without importing either."""
+    if not find_spec("cuda") or not find_spec("cuda.bindings"):  # plans run through these
+        return None
     return next((name for module, name in _MODULES.items() if find_spec(module)), None)
 
 
@@ -67,7 +69,7 @@ class Platform(Settings):
         return f"{self.library} {self.version} on {self.gpu or 'no GPU'}"
 
 
-class Record(Settings):
+class PlanRecord(Settings):
     format_version: Literal[1] = 1
     """It also changes with the way plans are built, so that an upgrade builds them again."""
     platform: Platform
@@ -86,11 +88,11 @@ class Plan:
         digest = bundle.manifest.files[graph_name(step)]
         return cls(cache_folder() / "plans" / f"{step.name}-{digest[:16]}")
 
-    def record(self) -> Record:
-        return Record.model_validate_json((self.folder / RECORD).read_bytes())
+    def record(self) -> PlanRecord:
+        return PlanRecord.model_validate_json((self.folder / RECORD).read_bytes())
 
-    def misfit(self, platform: Platform) -> str | None:
-        """Why it cannot be used on `platform`, or None if it can."""
+    def mismatch(self, platform: Platform) -> str | None:
+        """Why this plan cannot be used on `platform`, or None if it can."""
         try:
             record = self.record()
             if record.platform != platform:
@@ -103,7 +105,7 @@ class Plan:
         return None if intact else "it does not match its hash"
 
     def write(self, content: bytes, platform: Platform, deviation: Deviation | None) -> None:
-        record = Record(platform=platform, sha256=_sha256(content), deviation=deviation)
+        record = PlanRecord(platform=platform, sha256=_sha256(content), deviation=deviation)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / PLAN).write_bytes(content)
         (self.folder / RECORD).write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -13,7 +13,7 @@ from cuda.bindings import driver
 from tilegate.bundle import Bundle
 from tilegate.contract import BACKBONE, Array, Step
 from tilegate.errors import SetupError
-from tilegate.runtimes.driver import DEVICE, call
+from tilegate.runtimes.driver import DEVICE
 from tilegate.runtimes.gpu import GpuEngine
 from tilegate.runtimes.plans import (
     LATENCY,
@@ -21,9 +21,8 @@ from tilegate.runtimes.plans import (
     PROFILES,
     RTX,
     THROUGHPUT,
+    OptimizationProfile,
     Plan,
-    Platform,
-    Profile,
     import_library,
     installed_library,
 )
@@ -58,12 +57,6 @@ def logger() -> Any:
 
 def load_tensorrt_engine(step: Step, bundle: Bundle) -> "TensorRtEngine":
     plan = Plan.cached(step, bundle)
-    if misfit := plan.misfit(Platform.here()):
-        raise SetupError(
-            f"the {step.name} plan cannot be used: {misfit}; "
-            f"run `tilegate build {bundle.folder} --target tensorrt --out REPOSITORY`",
-            "wrong_plan",
-        )
     return TensorRtEngine(step, bundle.manifest.dimensions, (plan.folder / PLAN).read_bytes())
 
 
@@ -73,12 +66,12 @@ class TensorRtEngine(GpuEngine):
         self.description = f"{installed_library()} {precision}"
         self._require = logger().require
         # TensorRT uses the device's primary context, and so must the buffers that it is given.
-        call(driver.cuInit, 0)
-        self._cuda = call(driver.cuDevicePrimaryCtxRetain, call(driver.cuDeviceGet, DEVICE))
-        call(driver.cuCtxSetCurrent, self._cuda)
+        _call(driver.cuInit, 0)
+        self._cuda = _call(driver.cuDevicePrimaryCtxRetain, _call(driver.cuDeviceGet, DEVICE))
+        _call(driver.cuCtxSetCurrent, self._cuda)
         self._owned = ExitStack()
         weakref.finalize(self, _release, self._cuda, self._owned).atexit = False
-        self._stream = call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        self._stream = _call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
         self._owned.callback(driver.cuStreamDestroy, self._stream)
         super().__init__(step, sizes, self._pinned)
         self._addresses = {name: self._on_gpu(array.nbytes) for name, array in self.buffers.items()}
@@ -90,30 +83,30 @@ class TensorRtEngine(GpuEngine):
         self._graph = None if installed_library() == RTX else self._capture_one_view()
 
     def run(self, views: int) -> None:
-        call(driver.cuCtxSetCurrent, self._cuda)  # the caller may be on another thread each time
+        _call(driver.cuCtxSetCurrent, self._cuda)  # the caller may be on another thread each time
         for tensor in self.step.inputs:
             rows, address = self.buffers[tensor.name][:views], self._addresses[tensor.name]
-            call(driver.cuMemcpyHtoDAsync, address, rows.ctypes.data, rows.nbytes, self._stream)
+            _call(driver.cuMemcpyHtoDAsync, address, rows.ctypes.data, rows.nbytes, self._stream)
         if views == 1 and self._graph is not None:
-            call(driver.cuGraphLaunch, self._graph, self._stream)
+            _call(driver.cuGraphLaunch, self._graph, self._stream)
         else:
             self._enqueue(self._shaped(views))
         for tensor in self.step.outputs:
             rows, address = self.buffers[tensor.name][:views], self._addresses[tensor.name]
-            call(driver.cuMemcpyDtoHAsync, rows.ctypes.data, address, rows.nbytes, self._stream)
-        call(driver.cuStreamSynchronize, self._stream)
+            _call(driver.cuMemcpyDtoHAsync, rows.ctypes.data, address, rows.nbytes, self._stream)
+        _call(driver.cuStreamSynchronize, self._stream)
 
     def _pinned(self, size: int) -> Array:
-        address = call(driver.cuMemAllocHost, size)
+        address = _call(driver.cuMemAllocHost, size)
         self._owned.callback(driver.cuMemFreeHost, address)
         return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
 
     def _on_gpu(self, size: int) -> int:
-        address = call(driver.cuMemAlloc, size)
+        address = _call(driver.cuMemAlloc, size)
         self._owned.callback(driver.cuMemFree, address)
         return int(address)
 
-    def _context(self, profile: Profile) -> Any:
+    def _context(self, profile: OptimizationProfile) -> Any:
         context = self._require(self._engine.create_execution_context(), "make a context")
         chosen = context.set_optimization_profile_async(PROFILES.index(profile), int(self._stream))
         self._require(chosen, "choose a profile")
@@ -135,15 +128,23 @@ class TensorRtEngine(GpuEngine):
         self._graph = None
         self.run(1)  # the first run at a shape does set-up work that cannot be captured
         mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
-        call(driver.cuStreamBeginCapture, self._stream, mode)
+        _call(driver.cuStreamBeginCapture, self._stream, mode)
         try:
             self._enqueue(self._contexts[LATENCY])
         finally:
-            captured = call(driver.cuStreamEndCapture, self._stream)
+            captured = _call(driver.cuStreamEndCapture, self._stream)
         self._owned.callback(driver.cuGraphDestroy, captured)
-        graph = call(driver.cuGraphInstantiate, captured, 0)
+        graph = _call(driver.cuGraphInstantiate, captured, 0)
         self._owned.callback(driver.cuGraphExecDestroy, graph)
         return graph
+
+
+def _call(function: Any, *arguments: object) -> Any:
+    """The result, if any, of a function of `cuda.bindings.driver`. Its failure is raised."""
+    status, *results = function(*arguments)
+    if status:
+        raise SetupError(f"the GPU failed in {function.__name__}: {status.name}", "gpu")
+    return results[0] if results else None
 
 
 def _release(context: Any, owned: ExitStack) -> None:

@@ -6,12 +6,12 @@
 
 from tilegate.bundle import Bundle
 from tilegate.contract import INTENT_SVM, PREPROCESS, Stage, Step
-from tilegate.policy import Policy
-from tilegate.runtimes import load_engine
+from tilegate.decision.policy import Policy
+from tilegate.runtimes.loading import load_engine
+from tilegate.runtimes.targets import Target
 from tilegate.stages.intent_svm import IntentSvm
 from tilegate.stages.preprocess import Preprocess
 from tilegate.stages.threshold import Threshold
-from tilegate.target import Target
 
 __all__ = ["IntentSvm", "Preprocess", "Threshold", "load_stage"]
 
@@ -22,5 +22,5 @@ def load_stage(
     if step.is_engine:
         return load_engine(step, bundle, target, threads)
     if step is PREPROCESS:
-        return Preprocess(bundle.manifest.geometry, policy)
+        return Preprocess(bundle.manifest.geometry, policy.sampling)
     return IntentSvm(bundle) if step is INTENT_SVM else Threshold(bundle, policy)

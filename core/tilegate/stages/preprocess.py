@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 
 from tilegate.contract import IMAGE, SELECTION, TILES, Tensors, pack
+from tilegate.decision.policy import Sampling
 from tilegate.geometry import Geometry
 from tilegate.imaging import read_views
-from tilegate.policy import Policy
 
 
 @dataclass(frozen=True)
 class Preprocess:
     geometry: Geometry
-    policy: Policy
+    sampling: Sampling
 
     def __call__(self, tensors: Tensors) -> Tensors:
-        data = tensors[IMAGE.name][0]
-        views = read_views(data, self.geometry, self.policy.max_views, self.policy.close_windows)
+        data, sampling = tensors[IMAGE.name][0], self.sampling
+        views = read_views(data, self.geometry, sampling.max_views, sampling.close_windows)
         return {
             TILES.name: self.geometry.split(views.pictures),
-            SELECTION.name: pack([views.names, views.coverage]),
+            SELECTION.name: pack([views.names, list(map(vars, views.places)), views.coverage]),
         }

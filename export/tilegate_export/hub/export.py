@@ -8,15 +8,15 @@ from PIL import Image
 from torch import nn
 
 from tilegate.bundle import Bundle
-from tilegate.categories import load_categories
+from tilegate.decision.categories import load_categories
 from tilegate.errors import InputError
 from tilegate.networks.base import Normalise
 from tilegate.networks.hub import HubNetwork, HubOptions
-from tilegate.progress import console
+from tilegate.system.progress import console
 from tilegate_export.calibration import tiles_in
 from tilegate_export.download import download
 from tilegate_export.hub.labels import assign_labels, known_categories
-from tilegate_export.hub.published import Published, load_published
+from tilegate_export.hub.published import HubModel, load_published
 from tilegate_export.precision import Precision
 from tilegate_export.samples import sample_photos
 from tilegate_export.writer import export_network, tiles_of
@@ -75,7 +75,7 @@ def export_hub(
     )
 
 
-def _check_preprocessing(published: Published, name: str) -> None:
+def _check_preprocessing(published: HubModel, name: str) -> None:
     photo = sample_photos()["coffee"]
     tiles = torch.from_numpy(tiles_of([photo], published.geometry))
     ours = Normalise(published.normalisation)(tiles)[0]

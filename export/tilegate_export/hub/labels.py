@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tilegate.categories import Category, Group
+from tilegate.decision.categories import Category, Group
 from tilegate.errors import InputError
 
 REST = "*"

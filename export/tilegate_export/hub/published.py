@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from tilegate.bundle import Normalisation
+from tilegate.bundle.manifest import Normalisation
 from tilegate.errors import InputError
 from tilegate.geometry import Geometry
 from tilegate.networks.hub import Library, untrained_classifier
@@ -19,7 +19,7 @@ _WIDEST_UNCROPPED = 384  # from this size up, transformers' processors ignore th
 
 
 @dataclass(frozen=True)
-class Published:
+class HubModel:
     library: Library
     config: dict[str, Any]
     model: nn.Module
@@ -30,7 +30,7 @@ class Published:
     """The library's own preprocessing, to `(3, side, side)`."""
 
 
-def load_published(folder: Path, name: str) -> Published:
+def load_published(folder: Path, name: str) -> HubModel:
     if not any(folder.glob("*.safetensors")):
         raise InputError(f"{name} has no safetensors weights, and other formats can run code")
     try:
@@ -45,7 +45,7 @@ def load_published(folder: Path, name: str) -> Published:
         raise InputError(f"{name} is no timm or transformers image classifier: {cause}") from error
 
 
-def _from_timm(folder: Path, config: dict[str, Any]) -> Published:
+def _from_timm(folder: Path, config: dict[str, Any]) -> HubModel:
     import timm.data
     from safetensors.torch import load_file
 
@@ -61,7 +61,7 @@ def _from_timm(folder: Path, config: dict[str, Any]) -> Published:
         resample=data["interpolation"],
         crop=None if data["crop_mode"] == "squash" else data["crop_pct"],
     )
-    return Published(
+    return HubModel(
         "timm",
         config,
         model,
@@ -72,7 +72,7 @@ def _from_timm(folder: Path, config: dict[str, Any]) -> Published:
     )
 
 
-def _from_transformers(folder: Path) -> Published:
+def _from_transformers(folder: Path) -> HubModel:
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
     model, loading = AutoModelForImageClassification.from_pretrained(
@@ -99,7 +99,7 @@ def _from_transformers(folder: Path) -> Published:
     mean, std = settings.get("image_mean"), settings.get("image_std")
     if not settings.get("do_normalize"):
         mean, std = (0, 0, 0), (1, 1, 1)
-    return Published(
+    return HubModel(
         "transformers",
         json.loads(model.config.to_json_string(use_diff=False)) | {"_name_or_path": ""},
         model.eval(),

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from tilegate.bundle import Bundle
-from tilegate.categories import load_categories
+from tilegate.decision.categories import load_categories
+from tilegate.decision.policy import Policy
 from tilegate.networks.siglip import SiglipNetwork, SiglipOptions
-from tilegate.policy import Policy
 from tilegate_export import siglip_weights
 from tilegate_export.precision import Precision
 from tilegate_export.prompts import SIDE
-from tilegate_export.starter.cache import HEAD, INTENT, PROMPTS
+from tilegate_export.starter import HEAD, INTENT, PROMPTS
 from tilegate_export.writer import export_network
 
 POLICY = Policy(review_intent=0.7)  # its intent scores seldom pass 0.8

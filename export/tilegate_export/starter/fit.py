@@ -16,14 +16,16 @@ import typer
 from PIL import Image
 
 from tilegate import Moderator
-from tilegate.categories import Group, load_categories
 from tilegate.contract import FEATURES, Array
-from tilegate.files import find_files
+from tilegate.decision.categories import Group, load_categories
+from tilegate.decision.decide import judge_view
+from tilegate.files.inputs import find_files
 from tilegate.networks.siglip import SiglipNetwork, SiglipOptions
-from tilegate.progress import track
+from tilegate.system.progress import track
 from tilegate_export import siglip_weights
+from tilegate_export.cache import cached_starter
 from tilegate_export.prompts import SIDE
-from tilegate_export.starter.cache import HEAD, INTENT, PROMPTS, cached_no_cats
+from tilegate_export.starter import HEAD, INTENT, PROMPTS
 from tilegate_export.starter.export import POLICY
 from tilegate_export.starter.risk import CLOTHED, NUDE, RiskScore, unit
 from tilegate_training.intent import cross_validate, fit_intent, load_arrays, make_folds
@@ -68,7 +70,7 @@ def main(people_file: Path, photos_folder: Path, features_cache: Path | None = N
         # Intent counts for every picture here, so the flagged shares are upper bounds.
         rows = zip(pictures.features, pictures.folds, pictures.intents, strict=True)
         shares = [(by_fold[fold].shares(row[None])[0], intent) for row, fold, intent in rows]
-        return np.array([POLICY.decide(s, list(Group), intent).action for s, intent in shares])
+        return np.array([judge_view(s, list(Group), POLICY, i).action for s, i in shares])
 
     of_people = actions(Pictures(people, held_out.folds, held_out.scores))
     with np.load(people_file) as file:
@@ -115,8 +117,8 @@ def _photo_features(folder: Path, kept: Path | None) -> tuple[Array, Array]:
             np.save(file, rows)
         return rows
 
-    # Any bundle from prompts has the starter's backbone and pooling.
-    with Moderator(cached_no_cats()) as moderator:
+    # The features do not depend on the heads that are about to be replaced.
+    with Moderator(cached_starter()) as moderator:
         served = features("served", lambda path: moderator.tensors(path)[FEATURES.name][0])
     return features("exact", exact), served
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tilegate.contract import Array
-from tilegate.policy import Policy
+from tilegate.decision.policy import Policy
 
 NUDE = (
     "a photo of a nude adult.",

@@ -44,7 +44,7 @@ def make_app(gate: Gate, api_key: str | None) -> FastAPI:
         "/v1/moderate",
         dependencies=guarded,
         responses=schema.RESPONSES,
-        openapi_extra={"requestBody": schema.REQUEST_BODY},
+        openapi_extra={"parameters": schema.PARAMETERS, "requestBody": schema.REQUEST_BODY},
     )
     async def moderate(request: Request) -> Response:
         """Judge the image in the body, or each part of a multipart body. No URL is fetched."""
@@ -53,8 +53,8 @@ def make_app(gate: Gate, api_key: str | None) -> FastAPI:
     @app.get("/health", responses={200: {"model": schema.Health}, 503: {"model": schema.Health}})
     async def health() -> Response:
         """Whether Triton has just judged an image."""
-        healthy = gate.judge.fault is None
-        state = schema.Health(healthy, gate.judge.model if healthy else None)
+        healthy = gate.scorer.fault is None
+        state = schema.Health(healthy, gate.scorer.model if healthy else None)
         return JSONResponse(asdict(state), 200 if healthy else 503)
 
     @app.get("/metrics", dependencies=guarded, response_class=PlainTextResponse)

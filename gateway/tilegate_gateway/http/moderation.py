@@ -8,13 +8,14 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from tilegate.errors import ImageError, InputError, TilegateError
-from tilegate_gateway.allowance import Allowance, check_size
+from tilegate_gateway.budget import RequestBudget, check_size
 from tilegate_gateway.codings import decode, known_codings
 from tilegate_gateway.content import media_type
 from tilegate_gateway.gate import Gate
 from tilegate_gateway.http.schema import status_of
 from tilegate_gateway.multipart import Part, Splitter
-from tilegate_gateway.records import Source
+from tilegate_gateway.query import parse_profile
+from tilegate_gateway.records import Origin
 
 _MAX_PARTS = 64
 _BODY_PATH = "-"
@@ -25,19 +26,21 @@ _HEADERS = {
 
 
 async def moderate(gate: Gate, request: Request) -> JSONResponse:
-    source = Source("http", request.client.host if request.client else None)
+    profile = parse_profile(request.scope["query_string"].decode(errors="replace"))
+    await gate.scorer.check_profile(profile)
+    origin = Origin("http", request.client.host if request.client else None, profile)
     content_type = request.headers.get("content-type", "")
-    with gate.allowance() as allowance:
+    with gate.budget() as budget:
         try:
-            body = await _read(request, allowance, gate.limits.body_bytes)
+            body = await _read(request, budget, gate.limits.body_bytes)
             is_form = media_type(content_type).startswith("multipart/")
             parts = _split(body, content_type) if is_form else []
         except TilegateError as error:
-            gate.decide_unjudged(error, source)
+            gate.decide_unjudged(error, origin)
             return failure(error)
         if parts:
-            return await _moderate_parts(gate, parts, source)
-        outcome = (await gate.decide(body, source)).outcome
+            return await _moderate_parts(gate, parts, origin)
+        outcome = (await gate.decide(body, origin)).outcome
     if isinstance(outcome, TilegateError):
         return failure(outcome)
     return JSONResponse({"path": _BODY_PATH, **outcome.to_dict()})
@@ -48,9 +51,9 @@ def failure(error: TilegateError, path: str = _BODY_PATH) -> JSONResponse:
     return JSONResponse({"path": path, **error.to_dict()}, status, _HEADERS.get(status))
 
 
-async def _moderate_parts(gate: Gate, parts: list[Part], source: Source) -> JSONResponse:
+async def _moderate_parts(gate: Gate, parts: list[Part], origin: Origin) -> JSONResponse:
     """A bad image fails only its own entry, unless no image is good or the server is at fault."""
-    decisions = await asyncio.gather(*(gate.decide(bytes(part.data), source) for part in parts))
+    decisions = await asyncio.gather(*(gate.decide(bytes(part.data), origin) for part in parts))
     named = [(part.name, decision.outcome) for part, decision in zip(parts, decisions, strict=True)]
     errors = [(name, outcome) for name, outcome in named if isinstance(outcome, TilegateError)]
     for name, error in errors:
@@ -59,21 +62,21 @@ async def _moderate_parts(gate: Gate, parts: list[Part], source: Source) -> JSON
     return JSONResponse([{"path": name, **outcome.to_dict()} for name, outcome in named])
 
 
-async def _read(request: Request, allowance: Allowance, limit: int) -> bytes:
+async def _read(request: Request, budget: RequestBudget, limit: int) -> bytes:
     check_size(int(request.headers.get("content-length", 0)), limit)
     body, stream = bytearray(), request.stream()
     try:
-        while piece := await allowance.receive(anext(stream, b"")):
+        while piece := await budget.receive(anext(stream, b"")):
             body += piece
             check_size(len(body), limit)
-            allowance.hold(len(body))
+            budget.hold(len(body))
     except TimeoutError:
         raise InputError("the body came too slowly", "too_slow") from None
     except ClientDisconnect:
         raise InputError("the client hung up before the body ended") from None
     codings = known_codings(request.headers.get("content-encoding", ""))
     decoded = await decode(bytes(body), codings, limit)
-    allowance.hold(len(decoded))
+    budget.hold(len(decoded))
     return decoded
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, Literal
 
+from tilegate.decision.verdict import Verdict
 from tilegate.errors import ImageError, InputError, TilegateError
-from tilegate.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Health:
 
 
 _FAILURES = {
-    HTTPStatus.BAD_REQUEST: "The body is empty, or its multipart or encoding is damaged.",
+    HTTPStatus.BAD_REQUEST: "The body is empty or damaged, or the query names no known profile.",
     HTTPStatus.UNAUTHORIZED: "The API key is missing or wrong.",
     HTTPStatus.REQUEST_TIMEOUT: "The body came too slowly.",
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "The body has too many bytes or parts.",
@@ -64,6 +64,15 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     },
     **{int(status): {"model": Failed, "description": text} for status, text in _FAILURES.items()},
 }
+
+PARAMETERS = [
+    {
+        "name": "profile",
+        "in": "query",
+        "description": "A profile of the server's policy. By default, its top-level rules.",
+        "schema": {"type": "string", "minLength": 1},
+    }
+]
 
 _FILE = {"type": "string", "format": "binary", "minLength": 1}
 _FILES = {"type": "array", "items": _FILE, "minItems": 1}

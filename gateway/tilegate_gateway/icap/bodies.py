@@ -1,7 +1,7 @@
 """Reading the body of an HTTP message only as far as it may be an image."""
 
 from tilegate.imaging import SNIFF_BYTES
-from tilegate_gateway.allowance import check_size
+from tilegate_gateway.budget import check_size
 from tilegate_gateway.codings import decode, decode_start, known_codings
 from tilegate_gateway.content import is_image, media_type
 from tilegate_gateway.icap.exchange import Exchange
@@ -39,6 +39,6 @@ class Body:
         while await self._exchange.read():
             check_size(len(self._exchange.held), self._limit)
         decoded = await decode(bytes(self._exchange.held), self.codings, self._limit)
-        self._exchange.allowance.hold(len(decoded))
+        self._exchange.budget.hold(len(decoded))
         self.known = decoded
         return decoded

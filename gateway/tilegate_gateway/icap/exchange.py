@@ -7,7 +7,7 @@ from email.utils import formatdate
 from http import HTTPStatus
 from typing import NamedTuple
 
-from tilegate_gateway.allowance import Allowance
+from tilegate_gateway.budget import RequestBudget
 from tilegate_gateway.icap.heads import Fields, write_head
 from tilegate_gateway.icap.parser import End, Event, Parser, Request
 
@@ -34,10 +34,10 @@ class Connection:
         self._reader = reader
         self._tag = tag
 
-    async def receive(self, allowance: Allowance | None) -> None:
-        """Without an allowance, the peer may be as slow as it likes, short of `IDLE_S`."""
-        if allowance:
-            data = await allowance.receive(self._reader.read(_READ_BYTES))
+    async def receive(self, budget: RequestBudget | None) -> None:
+        """Without a budget, the peer may be as slow as it likes, short of `IDLE_S`."""
+        if budget:
+            data = await budget.receive(self._reader.read(_READ_BYTES))
         else:
             async with asyncio.timeout(IDLE_S):
                 data = await self._reader.read(_READ_BYTES)
@@ -45,9 +45,9 @@ class Connection:
             raise ConnectionResetError
         self.parser.feed(data)
 
-    async def next_event(self, allowance: Allowance | None) -> Event:
+    async def next_event(self, budget: RequestBudget | None) -> Event:
         while (event := self.parser.next_event()) is None:
-            await self.receive(allowance)
+            await self.receive(budget)
         return event
 
     async def send(self, *pieces: bytes | bytearray) -> None:
@@ -82,7 +82,7 @@ class Connection:
 
 
 class Exchange:
-    def __init__(self, connection: Connection, request: Request, allowance: Allowance) -> None:
+    def __init__(self, connection: Connection, request: Request, budget: RequestBudget) -> None:
         self.request = request
         self.head = request.http_request if request.method == "REQMOD" else request.http_response
         """Of the HTTP message that is to be judged."""
@@ -92,15 +92,15 @@ class Exchange:
         self.is_released = False
         """Some of the body has been let go."""
         self._connection = connection
-        self.allowance = allowance
+        self.budget = budget
         self._in_preview = request.has_preview
         self._allows_204 = "204" in request.icap.get("allow").replace(",", " ").split()
 
     async def read(self) -> bytes:
         """The next piece of the body, which is also added to `held`. Empty at the end."""
         # Counted afterwards, a first piece could be refused before it is known to be an image's.
-        self.allowance.hold(len(self.held))
-        piece = await self._next_piece(self.allowance, past_preview=True)
+        self.budget.hold(len(self.held))
+        piece = await self._next_piece(self.budget, past_preview=True)
         self.held += piece
         return piece
 
@@ -115,7 +115,7 @@ class Exchange:
             await self._connection.send(start, *_chunk(self.held[:count]))
         self.is_released = True
         del self.held[:count]
-        self.allowance.hold(0)
+        self.budget.hold(0)
 
     async def let_pass(self) -> None:
         if self._in_preview or self._allows_204:
@@ -153,13 +153,13 @@ class Exchange:
 
     async def _discard_rest(self) -> None:
         self.held.clear()
-        self.allowance.hold(0)
+        self.budget.hold(0)
         while await self._next_piece(None):
             pass
 
-    async def _next_piece(self, allowance: Allowance | None, past_preview: bool = False) -> bytes:
+    async def _next_piece(self, budget: RequestBudget | None, past_preview: bool = False) -> bytes:
         while not self.ended:
-            event = await self._connection.next_event(allowance)
+            event = await self._connection.next_event(budget)
             if isinstance(event, bytes):
                 return event
             if event == End(has_more=True) and past_preview:

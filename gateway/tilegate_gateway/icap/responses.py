@@ -5,38 +5,38 @@ from tilegate_gateway.gate import Gate
 from tilegate_gateway.icap.bodies import Body
 from tilegate_gateway.icap.exchange import Exchange
 from tilegate_gateway.icap.ranges import Extent, KnownFiles
-from tilegate_gateway.icap.stand_ins import StandIns, refusal
-from tilegate_gateway.records import Source
+from tilegate_gateway.icap.replacements import Replacements, refusal
+from tilegate_gateway.records import Origin
 
 
 class Responses:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._known_files = KnownFiles()
-        self._stand_ins = StandIns(blur=gate.rules.replacement == "blur")
+        self._replacements = Replacements(blur=gate.handling.replacement == "blur")
 
-    async def filter(self, exchange: Exchange, source: Source) -> None:
+    async def filter(self, exchange: Exchange, origin: Origin) -> None:
         gate, extent = self._gate, Extent.of(exchange.head)
         body = Body(exchange, gate.limits.body_bytes)
         is_image = False
         try:
             if not (is_image := await self._is_image(exchange, body, extent)):
-                gate.records.not_images.labels(source.via).inc()
+                gate.records.not_images.labels(origin.via).inc()
                 await exchange.let_pass()
                 return
             if not extent.is_whole:
                 raise ImageError("a piece of what may be an image cannot be judged", "partial")
-            decision = await gate.decide(await body.whole(), source)
+            decision = await gate.decide(await body.whole(), origin)
         except TilegateError as error:
-            decision = gate.decide_unjudged(error, source)
+            decision = gate.decide_unjudged(error, origin)
 
         if decision.result == "passed":
             await exchange.let_pass()
-        elif gate.rules.replacement == "403" or not (is_image and extent.is_whole):
+        elif gate.handling.replacement == "403" or not (is_image and extent.is_whole):
             # A picture in answer to a range would be spliced into the file that was asked for.
             await exchange.answer_with(refusal("Withheld", decision))
         else:
-            picture = await self._stand_ins.picture(body.known, exchange.head, decision)
+            picture = await self._replacements.picture(body.known, exchange.head, decision)
             await exchange.answer_with(picture)
 
     async def _is_image(self, exchange: Exchange, body: Body, extent: Extent) -> bool:

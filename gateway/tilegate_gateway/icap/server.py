@@ -6,9 +6,9 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import lru_cache
 from http import HTTPStatus
 
+from tilegate.errors import InputError
 from tilegate.imaging import SNIFF_BYTES
 from tilegate_gateway.gate import Gate
 from tilegate_gateway.icap.exchange import Connection, Exchange
@@ -16,8 +16,9 @@ from tilegate_gateway.icap.heads import Fields, IcapError
 from tilegate_gateway.icap.parser import Request
 from tilegate_gateway.icap.responses import Responses
 from tilegate_gateway.icap.uploads import filter_upload
-from tilegate_gateway.records import Source
-from tilegate_gateway.settings import IcapSettings, Rules
+from tilegate_gateway.query import parse_profile
+from tilegate_gateway.records import Origin
+from tilegate_gateway.settings import IcapSettings
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class IcapServer:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         gate = self._gate
-        connection = Connection(reader, writer, lambda: _tag(gate.judge.model, gate.rules))
+        connection = Connection(reader, writer, self._tag)
         peer = (writer.get_extra_info("peername") or ["0.0.0.0"])[0]
         try:
             if not self._settings.admits(peer):
@@ -82,28 +83,36 @@ class IcapServer:
         if connection.parser.is_empty:
             await connection.receive(None)
         self._busy.add(connection)
-        with self._gate.allowance() as allowance:
-            request = await connection.next_event(allowance)
+        with self._gate.budget() as budget:
+            request = await connection.next_event(budget)
             assert isinstance(request, Request)  # every answer reads its body to the end
-            await self._answer(Exchange(connection, request, allowance))
+            await self._answer(Exchange(connection, request, budget))
         return not self._is_stopping and "close" not in request.icap.get("connection").lower()
 
     async def _answer(self, exchange: Exchange) -> None:
         request = exchange.request
-        method = _SERVICES.get(request.icap.subject.partition("?")[0].rpartition("/")[2])
+        path, _, query = request.icap.subject.partition("?")
+        method = _SERVICES.get(path.rpartition("/")[2])
         if method is None:
             raise IcapError("the services are /respmod and /reqmod", HTTPStatus.NOT_FOUND)
         if request.method not in (method, "OPTIONS"):
             raise IcapError(f"that service takes {method}", HTTPStatus.METHOD_NOT_ALLOWED)
+        try:
+            profile = parse_profile(query.encode("latin-1").decode(errors="replace"))
+            await self._gate.scorer.check_profile(profile)
+        except InputError as error:
+            is_missing = error.reason == "unknown_profile"
+            status = HTTPStatus.NOT_FOUND if is_missing else HTTPStatus.BAD_REQUEST
+            raise IcapError(error.message, status) from None
         client, url = request.icap.get("x-client-ip") or None, request.http_request.subject or None
         if request.method == "OPTIONS":
             await exchange.answer_options(self._options(method))
         elif not request.has_body:
             await exchange.let_pass()
         elif method == "RESPMOD":
-            await self._responses.filter(exchange, Source("respmod", client, url))
+            await self._responses.filter(exchange, Origin("respmod", client, profile, url))
         else:
-            await filter_upload(self._gate, exchange, Source("reqmod", client, url))
+            await filter_upload(self._gate, exchange, Origin("reqmod", client, profile, url))
 
     def _options(self, method: str) -> Fields:
         return [
@@ -118,8 +127,8 @@ class IcapServer:
             ("X-Include", "X-Client-IP"),
         ]
 
-
-@lru_cache(1)
-def _tag(model: str, rules: Rules) -> str:
-    """A new ISTag tells a proxy that the answers it has kept are void."""
-    return f'"{hashlib.sha256(repr((model, rules)).encode()).hexdigest()[:30]}"'
+    def _tag(self) -> str:
+        """A new ISTag tells a proxy that the answers it has cached are void."""
+        scorer = self._gate.scorer
+        state = scorer.model, scorer.policy.model_dump_json(), self._gate.handling
+        return f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:30]}"'

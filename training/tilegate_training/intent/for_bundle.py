@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tilegate.bundle import INTENT, new_bundle, seal
+from tilegate.bundle import INTENT
+from tilegate.bundle.writing import TRAINED_INTENT, new_bundle, seal
 from tilegate.contract import FEATURES, Array
+from tilegate.datasets.passes import Skipped, run_over
 from tilegate.errors import ModelError
 from tilegate.moderator import Moderator
-from tilegate_training.assess.running import Skipped, run_over
 from tilegate_training.intent.fitting import fit_intent
 from tilegate_training.intent.recipes import RECIPES
 from tilegate_training.intent.sheet import IntentSheet
@@ -25,7 +26,7 @@ class Trained:
 def train_for_bundle(moderator: Moderator, sheet: IntentSheet, recipe: str, out: Path) -> Trained:
     """Write `out`: the moderator's bundle, with a hierarchy in place of any that it had."""
     check_enough(sheet.labels)
-    with new_bundle(out) as folder:
+    with new_bundle(out, new_head_for=moderator.bundle) as folder:
         read = run_over(sheet.paths, lambda path: _features(moderator, path))
         features, labels = (
             np.array([*read.results.values()]),
@@ -36,7 +37,7 @@ def train_for_bundle(moderator: Moderator, sheet: IntentSheet, recipe: str, out:
         fit_intent(features, labels, RECIPES[recipe], held_out).save(folder / INTENT)
         manifest = moderator.bundle.manifest
         record = {"recipe": recipe, "images": len(labels), **vars(held_out.figures)}
-        provenance = {**manifest.provenance, "intent": record}
+        provenance = {**manifest.provenance, TRAINED_INTENT: record}
         seal(folder, manifest.model_copy(update={"provenance": provenance}))
     return Trained(held_out, read.skipped)
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tilegate.datasets.sheets import Row, file_in, plain_name, read_sheet, write_sheet
 from tilegate.errors import InputError
 from tilegate.intent import Question
 from tilegate_training.intent.labels import MISSING, Labels
 from tilegate_training.intent.questions import ATTRIBUTES, INTENT, LAYERS, MOODS
-from tilegate_training.sheets import Row, file_in, plain_name, read_sheet, write_sheet
 
 _QUESTIONS = (INTENT, *MOODS, *ATTRIBUTES)
 _COLUMNS = ("path", "person", *(question.name for question in _QUESTIONS))

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, f1_score, recall_score, roc_auc_scor
 from tilegate.contract import Array
 from tilegate.errors import InputError
 from tilegate.intent import Wiring
-from tilegate.progress import track
+from tilegate.system.progress import track
 from tilegate_training.intent.folds import make_folds
 from tilegate_training.intent.labels import MISSING, Labels
 from tilegate_training.intent.layers import fit_layers

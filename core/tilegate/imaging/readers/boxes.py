@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tilegate.imaging.limits import check_pieces, check_pixels
 
 
-class Box(NamedTuple):
+class IsoBox(NamedTuple):
     kind: bytes
     start: int
     body: int
@@ -15,7 +15,7 @@ class Box(NamedTuple):
     """Past the end of the data, if the file is cut short."""
 
 
-def boxes(data: bytes, *path: bytes) -> Iterator[Box]:
+def boxes(data: bytes, *path: bytes) -> Iterator[IsoBox]:
     """The boxes inside the first box at `path`, or the outermost ones."""
     at, end = 0, len(data)
     if path:
@@ -29,7 +29,7 @@ def boxes(data: bytes, *path: bytes) -> Iterator[Box]:
         body = at + 8
         if length == 1:
             length, body = int.from_bytes(data[body : body + 8]), body + 8
-        box = Box(kind, at, body, max(body, at + length) if length else end)
+        box = IsoBox(kind, at, body, max(body, at + length) if length else end)
         yield box
         # Several walks are made over one file, so each counts for more.
         at, count = box.end, count + 8

@@ -8,7 +8,7 @@ from PIL import Image
 
 from tilegate.imaging import limits
 from tilegate.imaging.colour import eight_bit
-from tilegate.imaging.frames import Frame, Reading, Size, frame_name
+from tilegate.imaging.frames import Frame, Reading, Size, Timeline, frame_name
 from tilegate.imaging.readers.canvas import Canvas, Disposal
 from tilegate.imaging.readers.partial import fill_passes
 
@@ -47,15 +47,17 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     if not patches and screen == (1, 1):  # the shortest tracking pixel
         yield Frame(Image.new("RGBA", screen))
 
-    canvas = Canvas(screen)
+    canvas, timeline = Canvas(screen), Timeline(len(patches))
     for index, patch in enumerate(patches):
         flags, delay, _ = struct.unpack("<BHB", patch.control)
         disposal = _DISPOSALS.get(flags >> 2 & 7, Disposal.KEEP)
+        duration_ms = 10 * delay if delay > 1 else 100  # as browsers slow such frames down
         yield Frame(
             canvas.draw(_decode(patch, reading), patch.at, True, disposal),
             frame_name(index, len(patches)),
-            duration_ms=10 * delay if delay > 1 else 100,  # as browsers slow such frames down
+            duration_ms=duration_ms,
             count=len(patches),
+            place=timeline.next_place(duration_ms),
         )
 
 

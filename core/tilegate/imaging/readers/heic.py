@@ -8,7 +8,7 @@ from PIL import Image
 from pillow_heif import open_heif
 
 from tilegate.imaging.colour import eight_bit
-from tilegate.imaging.frames import Frame, Reading, Size, frame_name
+from tilegate.imaging.frames import Frame, Reading, Size, frame_name, page_place
 from tilegate.imaging.limits import MAX_PAGES, check_frames
 from tilegate.imaging.readers.boxes import boxes, check_item_sizes
 
@@ -32,6 +32,6 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         index, page = pages.pop(0)
         pixels = page.data  # decoding applies the orientation, and can change the size
         image = Image.frombytes(page.mode, page.size, pixels, "raw", page.mode, page.stride)
-        name = frame_name(index, count, "page")
+        name, place = frame_name(index, count, "page"), page_place(index, count)
         profile = cast(bytes | None, page.info.get("icc_profile"))
-        yield Frame(eight_bit(image), name, profile=profile, count=count)
+        yield Frame(eight_bit(image), name, profile=profile, count=count, place=place)

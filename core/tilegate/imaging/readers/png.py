@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
 
+from tilegate.coverage import Place
 from tilegate.imaging import limits
 from tilegate.imaging.colour import eight_bit
-from tilegate.imaging.frames import Frame, Reading, Size, frame_name, joined
+from tilegate.imaging.frames import Frame, Reading, Size, Timeline, frame_name, joined
 from tilegate.imaging.orientation import read_orientation, upright_size
 from tilegate.imaging.readers.canvas import Canvas, Disposal
 from tilegate.imaging.readers.partial import fill_passes, load
@@ -118,8 +119,10 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         reading.spend(file.size[0] * file.size[1] * count)
     profile = file.profile()
 
-    def renderings(image: Image.Image, name: str, duration_ms: float) -> Iterator[Frame]:
-        frame = Frame(image, name, file.orientation, profile, duration_ms, count)
+    def renderings(
+        image: Image.Image, name: str, duration_ms: float, place: Place
+    ) -> Iterator[Frame]:
+        frame = Frame(image, name, file.orientation, profile, duration_ms, count, place=place)
         if table:
             # Browsers apply gamma and many other programs do not, which can hide a second picture.
             alpha = list(range(256)) if image.mode == "RGBA" else []
@@ -127,7 +130,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
             frame = replace(frame, name=joined(name, "without gamma"))
         yield frame
 
-    canvas = Canvas(file.size)
+    canvas, timeline = Canvas(file.size), Timeline(count)
     for index, patch in enumerate(patches):
         if any(
             at + span > side for at, span, side in zip(patch.at, patch.size, file.size, strict=True)
@@ -139,10 +142,11 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         except (OSError, SyntaxError):
             reading.has_gaps |= patch is not patches[-1]
             break
-        yield from renderings(image, frame_name(index, count), patch.duration_ms)
+        place = timeline.next_place(patch.duration_ms)
+        yield from renderings(image, frame_name(index, count), patch.duration_ms, place)
     if has_own_still:
         name = "still picture" if patches else ""
-        yield from renderings(file.decode(file.still, reading), name, 0)
+        yield from renderings(file.decode(file.still, reading), name, 0, Place())
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:

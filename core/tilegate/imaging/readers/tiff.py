@@ -9,7 +9,7 @@ from PIL.TiffImagePlugin import TILELENGTH, TILEWIDTH, TiffImageFile
 
 from tilegate.errors import ImageError
 from tilegate.imaging.colour import eight_bit
-from tilegate.imaging.frames import Frame, Reading, Size, frame_name
+from tilegate.imaging.frames import Frame, Reading, Size, frame_name, page_place
 from tilegate.imaging.limits import MAX_PAGES, CountedFile, check_frames, check_pieces, check_pixels
 from tilegate.imaging.readers.partial import load
 
@@ -33,8 +33,8 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         profile = profile if isinstance(profile, bytes) else None
         if not load(image, reading):  # which also turns the page upright
             reading.has_gaps = True  # strips and pages lie in any order
-        name = frame_name(index, pages, "page")
-        yield Frame(eight_bit(image, profile), name, profile=profile, count=pages)
+        name, place = frame_name(index, pages, "page"), page_place(index, pages)
+        yield Frame(eight_bit(image, profile), name, profile=profile, count=pages, place=place)
 
 
 def _open(data: bytes) -> TiffImageFile:

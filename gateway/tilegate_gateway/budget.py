@@ -1,0 +1,55 @@
+"""The memory and the time that a sender may use."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from tilegate.errors import ImageError, OverloadedError
+
+T = TypeVar("T")
+SLOWEST_BYTES_PER_S = 1024
+
+
+@dataclass
+class MemoryBudget:
+    """Shared by all connections, because the limits on one body and on connections multiply."""
+
+    free_bytes: int
+
+
+class RequestBudget:
+    """For one request. Leaving its `with` block gives its memory back."""
+
+    def __init__(self, memory: MemoryBudget, slow_s: float) -> None:
+        self._memory = memory
+        self._held = 0
+        self._slow_s = self._credit_s = slow_s
+
+    def hold(self, count: int) -> None:
+        """Declare how many bytes the request holds now."""
+        more, self._held = count - self._held, count
+        self._memory.free_bytes -= more
+        if more > 0 > self._memory.free_bytes:
+            raise OverloadedError("the gateway holds too many bodies at once")
+
+    async def receive(self, reading: Awaitable[bytes]) -> bytes:
+        """Raises `TimeoutError` once the sender is `slow_s` behind the slowest rate."""
+        started = time.monotonic()
+        async with asyncio.timeout(self._credit_s):
+            data = await reading
+        gained_s = len(data) / SLOWEST_BYTES_PER_S - (time.monotonic() - started)
+        self._credit_s = min(self._credit_s + gained_s, self._slow_s)
+        return data
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.hold(0)
+
+
+def check_size(count: int, limit: int) -> None:
+    if count > limit:
+        raise ImageError(f"the body is over the limit of {limit:,} bytes", "too_many_bytes")

@@ -1,0 +1,132 @@
+"""What is sent in the place of something withheld."""
+
+import asyncio
+import html
+import io
+from contextlib import suppress
+from typing import NamedTuple
+
+from cachetools import LRUCache
+from PIL import Image, ImageDraw
+
+from tilegate.errors import ImageError, TilegateError
+from tilegate.geometry import Geometry
+from tilegate.imaging import display_size, read_views
+from tilegate_gateway.icap.exchange import HttpResponse
+from tilegate_gateway.icap.heads import Fields, Head, write_head
+from tilegate_gateway.records import Decision
+
+_CACHE_BYTES = 32 * 2**20
+_MAX_DRAWN_PIXELS = 2**24
+_MAX_DRAWN_SIDE = 2**14
+_BLUR = Geometry(grid=1, side=6)
+_PAPER, _INK = (0xD9, 0xDC, 0xE1), (0x8A, 0x90, 0x99)
+# The rest of the original's fields describe its bytes, or would let a cache keep ours as those.
+_KEPT_FIELDS = (
+    "access-control-",
+    "cross-origin-resource-policy",
+    "date",
+    "location",
+    "set-cookie",
+    "strict-transport-security",
+    "timing-allow-origin",
+    "vary",
+    "www-authenticate",
+)
+_PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>{title}</title>
+<body style="font-family: system-ui, sans-serif; max-width: 36em; margin: 4em auto">
+<h1>{title}</h1><p>{cause} (<code>{reason}</code>).</p>
+<p>If this is a mistake, tell the administrator of your network.</p>
+"""
+
+
+class Picture(NamedTuple):
+    media_type: str
+    data: bytes
+
+
+class Replacements:
+    def __init__(self, *, blur: bool) -> None:
+        self._blur = blur
+        self._made = LRUCache[bytes, Picture](_CACHE_BYTES, lambda made: len(made.data) + 512)
+
+    async def picture(self, image: bytes, original: Head, decision: Decision) -> HttpResponse:
+        """Of the same size as `image`, which may be only the start of its file."""
+        blur = self._blur and not isinstance(decision.outcome, TilegateError)
+        key = decision.digest and decision.digest + bytes([blur])
+        picture = self._made.get(key) if key else None
+        if picture is None:
+            picture = await asyncio.to_thread(_draw, image, blur)
+            if key:
+                self._made[key] = picture
+        has_own_status = original.subject not in ("", "206")
+        status = " ".join(original.words[1:]) if has_own_status else "200 OK"
+        kept = [field for field in original.fields if field[0].startswith(_KEPT_FIELDS)]
+        return _response(status, kept, picture.media_type, picture.data, decision)
+
+
+def refusal(title: str, decision: Decision) -> HttpResponse:
+    """An error's message stays in the log, because it may name the servers."""
+    cause = "This network's filter found an image that may show adult content"
+    if isinstance(decision.outcome, TilegateError) or not decision.outcome.complete:
+        cause = "This network's filter could not check it for adult images"
+    page = _PAGE.format(title=title, cause=cause, reason=html.escape(decision.outcome.reason))
+    return _response("403 Forbidden", [], "text/html; charset=utf-8", page.encode(), decision)
+
+
+def _response(
+    status: str, kept: Fields, content_type: str, body: bytes, decision: Decision
+) -> HttpResponse:
+    fields = [
+        ("Content-Type", content_type),
+        ("Content-Length", str(len(body))),
+        ("Cache-Control", "no-store"),
+        ("X-Tilegate", f"{decision.outcome.action}; reason={decision.outcome.reason}"),
+    ]
+    return HttpResponse(write_head(f"HTTP/1.1 {status}", [*fields, *kept]), body)
+
+
+def _draw(image: bytes, blur: bool) -> Picture:
+    try:
+        width, height = size = display_size(image)
+    except ImageError:
+        return _placeholder((1, 1))
+    if width * height > _MAX_DRAWN_PIXELS or max(size) > _MAX_DRAWN_SIDE:
+        return _vast_placeholder(size)
+    if blur:
+        with suppress(ImageError):  # Triton's machine may have a decoder that this one lacks
+            return _blurred(image, size)
+    return _placeholder(size)
+
+
+def _placeholder(size: tuple[int, int]) -> Picture:
+    picture = Image.new("P", size)
+    picture.putpalette([*_PAPER, *_INK])
+    x, y, radius = size[0] / 2, size[1] / 2, min(size) / 6
+    draw, pen, reach = ImageDraw.Draw(picture), round(radius / 5), 0.65 * radius
+    if pen:
+        draw.ellipse((x - radius, y - radius, x + radius, y + radius), outline=1, width=pen)
+        draw.line((x - reach, y - reach, x + reach, y + reach), fill=1, width=pen)
+    return _saved(picture, "PNG")
+
+
+def _vast_placeholder(size: tuple[int, int]) -> Picture:
+    """A file of a few bytes can claim any size, and SVG costs nothing at any size."""
+    markup = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}">'
+        f'<rect width="100%" height="100%" fill="rgb{_PAPER}"/></svg>'
+    )
+    return Picture("image/svg+xml", markup.encode())
+
+
+def _blurred(image: bytes, size: tuple[int, int]) -> Picture:
+    """Made from 36 colours, so there is no detail for a sharpening filter to bring back."""
+    colours = Image.fromarray(read_views(image, _BLUR).pictures[0])
+    return _saved(colours.resize(size, Image.Resampling.BICUBIC), "JPEG")
+
+
+def _saved(picture: Image.Image, kind: str) -> Picture:
+    file = io.BytesIO()
+    picture.save(file, kind)
+    return Picture(f"image/{kind.lower()}", file.getvalue())
