@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from harness import BackgroundServer, export_mil
 from tilegate_export import starter_bundle
@@ -36,6 +37,24 @@ def mil_server(mil_bundle):
 
 
 @pytest.fixture(scope="session")
+def colour_bundle(tmp_path_factory):
+    from colours import export_colours
+
+    return export_colours(tmp_path_factory.mktemp("colours") / "bundle")
+
+
+@pytest.fixture
+def paint(tmp_path):
+    def paint(name, colour):
+        path = tmp_path / "data" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (48, 32), tuple(colour)).save(path, "PNG")
+        return path
+
+    return paint
+
+
+@pytest.fixture(scope="session")
 def starter():
     return starter_bundle()
 
@@ -46,6 +65,7 @@ def cats_bundle():
 
 
 @pytest.fixture(scope="session")
-def cats_server(cats_bundle):
-    with BackgroundServer(cats_bundle) as server:
+def cats_server(cats_bundle, tmp_path_factory):
+    (policy := tmp_path_factory.mktemp("cats") / "policy.toml").write_text("[profiles.strict]")
+    with BackgroundServer(cats_bundle, "--policy", policy) as server:
         yield server.address

@@ -104,7 +104,7 @@ def calibrate(
     from tilegate_evaluation import calibration
 
     rate, folder = _rate(false_block_rate.strip()), options.named_bundle(bundle)
-    base = calibration.starting_policy(Bundle.open(folder, verify=False), policy, out)
+    base = calibration.starting_policy(Bundle.open(folder, verify=False), policy, profile, out)
     with Moderator(folder, base, target) as moderator:
         labelled = read_labelled(data, moderator.bundle.manifest.categories)
         result = calibration.calibrate(moderator, labelled, rate, profile)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from math import ceil, log, log1p, nextafter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -40,7 +41,9 @@ class Calibration:
     skipped: tuple[Skipped, ...]
 
 
-def starting_policy(bundle: Bundle, policy_file: Path | None, out: Path) -> Policy:
+def starting_policy(
+    bundle: Bundle, policy_file: Path | None, profile: str | None, out: Path
+) -> Policy:
     """The policy that `save` will change: that of `out` if it exists, else of `policy_file`."""
     if not out.is_file() or not out.stat().st_size:
         check_file(out)
@@ -48,12 +51,20 @@ def starting_policy(bundle: Bundle, policy_file: Path | None, out: Path) -> Poli
     policy = bundle.policy(out)
     if policy_file:
         given = bundle.manifest.policy.overlaid(Policy.read(policy_file))
-        if given.model_dump(exclude=_FITTED_KEYS) != policy.model_dump(exclude=_FITTED_KEYS):
+        if _other_keys(given, profile) != _other_keys(policy, profile):
             raise InputError(
                 f"{out} exists, and its other keys differ from those of {policy_file}; "
                 "leave out --policy to edit it, or name another file"
             )
     return policy
+
+
+def _other_keys(policy: Policy, profile: str | None) -> dict[str, Any]:
+    keys = policy.model_dump()
+    table = keys if profile is None else keys.get("profiles", {}).get(profile, {})
+    for key in _FITTED_KEYS:
+        table.pop(key, None)
+    return keys
 
 
 def save(

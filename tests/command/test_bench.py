@@ -5,6 +5,7 @@ from PIL import Image
 
 from harness import noise_jpeg
 from tilegate.contract import STEPS
+from tilegate.files.outputs import check_file
 from tilegate_benchmarks.load import open_loop
 from tilegate_cli.main import run
 from tilegate_client import AsyncClient
@@ -25,7 +26,8 @@ def test_latency_reports_each_load_and_each_step(mil_server, tmp_path, capsys):
     assert 0 < sum(step["run_ms"] for step in steps.values()) < loads[0]["p99_ms"] * 1.5
     assert report["highest_rate"] > 0
     assert report["machine"]["processor"]
-    assert Image.open(plot).format == "PNG"
+    assert Image.open(plot).convert("RGB").size == (700, 400)
+    check_file(plot)  # a later run may replace it
 
 
 def test_max_p99_sets_the_exit_status(mil_server, capsys):

@@ -87,6 +87,7 @@ def test_health_names_the_model_and_metrics_count_decisions(gateway, coffee):
 def test_the_api_passes_schemathesis(gateway, coffee, tmp_path):
     # The schema cannot say that bytes must be an image, so valid requests can get 415 or 422.
     (tmp_path / "schemathesis.toml").write_text(
+        '[parameters]\n"query.profile" = "strict"\n'
         '[checks.positive_data_acceptance]\nexpected-statuses = ["2xx", "415", "422"]\n'
     )
     (tmp_path / "photo").write_bytes(coffee)

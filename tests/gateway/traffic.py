@@ -111,10 +111,11 @@ def c_icap(gateway, folder, body, *options):
 
 
 @contextmanager
-def running_squid(gateway):
+def running_squid(gateway, query=""):
     """Squid with the configuration in deploy/. Yields its port."""
     binary, port = program("squid", "squid"), free_port()
     ours = (DEPLOY / "gateway/squid.conf").read_text().replace(":1344/", f":{gateway.icap_port}/")
+    ours = ours.replace("mod bypass=", f"mod{query} bypass=")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)  # started as root, Squid becomes another user
         settings = Path(folder, "squid.conf")

@@ -99,6 +99,19 @@ def test_a_signal_finishes_the_requests_under_way_and_leaves_nothing(mil_bundle,
     assert not Path(workspace).exists()
 
 
+def test_the_next_server_removes_what_a_killed_one_left(colour_bundle):
+    with BackgroundServer(colour_bundle) as server:
+        started = processes(server)
+        models = re.search(r"--model-repository=(\S+)", " ".join(started[0].cmdline()))[1]
+        everything = [psutil.Process(server.process.pid), *started]
+        for harm in (psutil.Process.suspend, psutil.Process.kill):  # so that none can clean up
+            for process in everything:
+                harm(process)
+    assert Path(models).exists() and shared_memory(server)
+    with BackgroundServer(colour_bundle):
+        assert not Path(models).parent.exists() and not shared_memory(server)
+
+
 def test_a_killed_or_hung_step_is_replaced_and_nothing_is_allowed_unjudged(mil_bundle):
     with BackgroundServer(mil_bundle, "--hang-seconds=6") as server, traffic(server) as outcomes:
         regions = len(shared_memory(server))
