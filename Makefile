@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/has-all
-	$(BIN)/python examples/demo.py
+	$(BIN)/python -u examples/demo.py
 
 test: .venv/has-dev
 	$(BIN)/python -m pytest

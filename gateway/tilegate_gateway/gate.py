@@ -12,7 +12,7 @@ from tilegate.decision.decide import decide
 from tilegate.decision.verdict import Action
 from tilegate.errors import TilegateError
 from tilegate_gateway.budget import MemoryBudget, RequestBudget
-from tilegate_gateway.records import Decision, Origin, Records
+from tilegate_gateway.records import Decision, Records, RequestContext
 from tilegate_gateway.scorer import Scored, Scorer
 from tilegate_gateway.settings import Handling, Limits
 
@@ -30,29 +30,29 @@ class Gate:
     def budget(self) -> RequestBudget:
         return RequestBudget(self.memory, self.limits.slow_s)
 
-    async def decide(self, image: bytes, origin: Origin) -> Decision:
+    async def decide(self, image: bytes, context: RequestContext) -> Decision:
         started = time.perf_counter()
         if len(image) <= _HASHED_IN_LOOP_BYTES:
             digest = hashlib.sha256(image).digest()
         else:
             digest = (await asyncio.to_thread(hashlib.sha256, image)).digest()
         known = self.scorer.recall(digest)
-        outcome = _outcome(known or await self.scorer.score(digest, image), origin.profile)
-        result, seconds = self._result(outcome, origin), time.perf_counter() - started
+        outcome = _outcome(known or await self.scorer.score(digest, image), context.profile)
+        result, seconds = self._result(outcome, context), time.perf_counter() - started
         decision = Decision(outcome, result, digest, len(image), known is not None, seconds)
-        self.records.add(origin, decision)
+        self.records.add(context, decision)
         return decision
 
-    def decide_unjudged(self, error: TilegateError, origin: Origin) -> Decision:
+    def decide_unjudged(self, error: TilegateError, context: RequestContext) -> Decision:
         """For what is or may be an image, and cannot even be sent to Triton."""
-        decision = Decision(error.detached(), self._result(error, origin))
-        self.records.add(origin, decision)
+        decision = Decision(error.detached(), self._result(error, context))
+        self.records.add(context, decision)
         return decision
 
     def _result(
-        self, outcome: Outcome, origin: Origin
+        self, outcome: Outcome, context: RequestContext
     ) -> Literal["passed", "withheld", "answered"]:
-        if origin.via == "http":
+        if context.via == "http":
             return "answered"
         return "passed" if passes(outcome, self.handling) else "withheld"
 

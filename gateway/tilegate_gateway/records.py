@@ -14,7 +14,7 @@ _BUCKETS_S = (0.0005, 0.002, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
 
 @dataclass(frozen=True)
-class Origin:
+class RequestContext:
     """Where an image was met, and the profile that was asked for there."""
 
     via: Literal["respmod", "reqmod", "http"]
@@ -56,17 +56,17 @@ class Records:
             registry=registry,
         )
 
-    def add(self, origin: Origin, decision: Decision) -> None:
+    def add(self, context: RequestContext, decision: Decision) -> None:
         outcome = decision.outcome
         cached = str(decision.cached).lower()
-        self._decisions.labels(origin.via, outcome.action, decision.result, cached).inc()
+        self._decisions.labels(context.via, outcome.action, decision.result, cached).inc()
         self._seconds.observe(decision.seconds)
         line = {
             "format_version": 1,
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "via": origin.via,
-            "client": origin.client,
-            "profile": origin.profile,
+            "via": context.via,
+            "client": context.client,
+            "profile": context.profile,
             "result": decision.result,
             **{name: getattr(outcome, name, None) for name in _VERDICT_FIELDS},
             "sha256": decision.digest and decision.digest.hex(),
@@ -75,6 +75,6 @@ class Records:
             "ms": round(1000 * decision.seconds, 2),
         }
         if self._with_urls:
-            line["url"] = origin.url
+            line["url"] = context.url
         self._file.write(json.dumps(line) + "\n")
         self._file.flush()

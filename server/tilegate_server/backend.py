@@ -20,7 +20,6 @@ from tilegate.runtimes.engine import run_together
 from tilegate.runtimes.targets import Target, choose_target
 from tilegate.stages import Threshold, load_stage
 from tilegate_server import LOG_MARK, POLICY_FILE, metrics
-from tilegate_server.heap import Heap
 
 log = logging.getLogger(__name__)
 _HUNG_AFTER_S = 120
@@ -52,7 +51,6 @@ class TritonPythonModel:
             # Requests that are under way come first. Under overload the backlog then forms ahead
             # of decoding, where refusing a request wastes nothing.
             os.nice(19)
-            self._heap = Heap()
         if self._step is contract.BACKBONE:
             log.info("The backbone runs on %s", getattr(self._stage, "description", ""))
 
@@ -80,8 +78,6 @@ class TritonPythonModel:
             return [triton.InferenceResponse(error=failure) for _ in requests]
         finally:
             signal.alarm(0)
-            if self._step is contract.PREPROCESS:
-                self._heap.after_picture()
 
     def _refresh_policy(self) -> None:
         """New rules arrive as a new policy file, so that no model has to be loaded again."""

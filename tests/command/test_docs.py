@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -15,17 +16,38 @@ from tilegate_cli.main import app, run
 
 ROOT = Path(__file__).parents[2]
 ACTIONS = ("allow", "review", "block")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "model_repository/README.md"])
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-def commands(page):
-    lines = "\n".join(blocks(page, "(?:sh|bash|console)")).replace("\\\n", " ").splitlines()
-    found = (re.match(r"(?:\$ )?(?:\.venv/bin/)?tilegate ([^|>&]*)", line) for line in lines)
-    return [shlex.split(match[1], comments=True) for match in found if match]
+def code_lines(page):
+    """Each line of every fenced block, and each span between backticks."""
+    parts = re.split(r"^```.*\n", page.read_text(), flags=re.MULTILINE)
+    lines = "".join(parts[1::2]).replace("\\\n", " ").splitlines()
+    return lines + [" ".join(span.split()) for span in re.findall("`([^`]+)`", "".join(parts[::2]))]
+
+
+def commands(lines):
+    """The arguments of each `tilegate` command, with optional parts taken as given."""
+    found = (re.search(r"(?:^|^\$ |bin/|-m )tilegate(?:_cli)? ([^|>&]*)", line) for line in lines)
+    return [shlex.split(re.sub(r"[][]", "", match[1]), comments=True) for match in found if match]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def check_command(words):
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands") and words and not words[0].startswith("-"):
+        command = command.commands[words.pop(0)]
+    context = typer.Context(command)
+    _, surplus, _ = command.make_parser(context).parse_args(words)
+    assert not surplus, command.name
 
 
 @pytest.fixture
@@ -36,32 +58,39 @@ def with_photos(samples, tmp_path, monkeypatch):
         shutil.copyfile(samples["rocket"], name)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_commands_have_only_options_that_exist(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
-    for words in commands(page):
-        command = typer.main.get_command(app)
-        while hasattr(command, "commands") and not words[0].startswith("-"):
-            command = command.commands[words.pop(0)]
-        known = {name for p in command.params for name in (*p.opts, *p.secondary_opts)}
-        used = {word.partition("=")[0] for word in words if word.startswith("--")}
-        assert used <= known | {"--help"}, command.name
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere_and_every_command_parses(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (file, anchor)
+    lines = code_lines(page)
+    for words in commands(lines):
+        check_command(words)
+    for module, script in re.findall(r"python (?:-m (tilegate\S+)|(\S+\.py))", "\n".join(lines)):
+        assert find_spec(module) if module else (ROOT / script).exists(), (module, script)
 
 
-def test_the_examples_of_calling_run(with_photos, starter, mil_server, capsys):
+@pytest.mark.parametrize(
+    "line", ["tilegate scan a --reprot b", "tilegate scna", "tilegate serve x"]
+)
+def test_a_wrong_command_would_be_noticed(line):
+    with pytest.raises(Exception, match=r"reprot|scna|serve"):
+        check_command(*commands([line]))
+
+
+def test_the_examples_of_calling_run(with_photos, starter, cats_server, capsys):
     page = ROOT / "docs/calling.md"
     for program in blocks(page, "python"):
-        exec(program.replace("localhost:8001", mil_server), {})
+        exec(program.replace("localhost:8001", cats_server), {})
         assert capsys.readouterr().out.startswith("allow" if "Moderator" in program else ACTIONS)
-    for words in commands(page):
-        assert run([word.replace("localhost:8001", mil_server) for word in words]) in (0, 1)
+    for words in commands("".join(blocks(page, "sh")).splitlines()):
+        assert run([word.replace("localhost:8001", cats_server) for word in words]) in (0, 1)
         assert "photos/rocket.jpg" in capsys.readouterr().out
 
 
 def test_the_example_policy_and_categories_are_valid(tmp_path):
     file = tmp_path / "example.toml"
-    for text in blocks(ROOT / "docs/policy.md", "toml"):
+    for text in [*blocks(ROOT / "docs/policy.md", "toml"), *blocks(ROOT / "README.md", "toml")]:
         file.write_text(text)
         assert tomllib.loads(text).items() <= Policy.read(file).model_dump().items()
     for text in blocks(ROOT / "docs/models.md", "toml"):

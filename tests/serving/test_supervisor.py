@@ -173,6 +173,12 @@ def test_no_thread_of_triton_preempts_its_waker(mil_server):
     assert set(map(os.sched_getscheduler, threads)) == {os.SCHED_BATCH}
 
 
+def test_the_decoding_steps_get_the_settings_that_make_glibc_return_memory(mil_server):
+    children = psutil.Process().children(recursive=True)
+    steps = [p for p in children if p.name().startswith("triton_python")]
+    assert {step.environ().get("MALLOC_MMAP_THRESHOLD_") for step in steps} == {str(2 * 2**20)}
+
+
 def test_what_cannot_be_served_gets_one_line(mil_bundle, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

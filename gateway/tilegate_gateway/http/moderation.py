@@ -15,7 +15,7 @@ from tilegate_gateway.gate import Gate
 from tilegate_gateway.http.schema import status_of
 from tilegate_gateway.multipart import Part, Splitter
 from tilegate_gateway.query import parse_profile
-from tilegate_gateway.records import Origin
+from tilegate_gateway.records import RequestContext
 
 _MAX_PARTS = 64
 _BODY_PATH = "-"
@@ -28,7 +28,7 @@ _HEADERS = {
 async def moderate(gate: Gate, request: Request) -> JSONResponse:
     profile = parse_profile(request.scope["query_string"].decode(errors="replace"))
     await gate.scorer.check_profile(profile)
-    origin = Origin("http", request.client.host if request.client else None, profile)
+    context = RequestContext("http", request.client.host if request.client else None, profile)
     content_type = request.headers.get("content-type", "")
     with gate.budget() as budget:
         try:
@@ -36,11 +36,11 @@ async def moderate(gate: Gate, request: Request) -> JSONResponse:
             is_form = media_type(content_type).startswith("multipart/")
             parts = _split(body, content_type) if is_form else []
         except TilegateError as error:
-            gate.decide_unjudged(error, origin)
+            gate.decide_unjudged(error, context)
             return failure(error)
         if parts:
-            return await _moderate_parts(gate, parts, origin)
-        outcome = (await gate.decide(body, origin)).outcome
+            return await _moderate_parts(gate, parts, context)
+        outcome = (await gate.decide(body, context)).outcome
     if isinstance(outcome, TilegateError):
         return failure(outcome)
     return JSONResponse({"path": _BODY_PATH, **outcome.to_dict()})
@@ -51,9 +51,9 @@ def failure(error: TilegateError, path: str = _BODY_PATH) -> JSONResponse:
     return JSONResponse({"path": path, **error.to_dict()}, status, _HEADERS.get(status))
 
 
-async def _moderate_parts(gate: Gate, parts: list[Part], origin: Origin) -> JSONResponse:
+async def _moderate_parts(gate: Gate, parts: list[Part], context: RequestContext) -> JSONResponse:
     """A bad image fails only its own entry, unless no image is good or the server is at fault."""
-    decisions = await asyncio.gather(*(gate.decide(bytes(part.data), origin) for part in parts))
+    decisions = await asyncio.gather(*(gate.decide(bytes(part.data), context) for part in parts))
     named = [(part.name, decision.outcome) for part, decision in zip(parts, decisions, strict=True)]
     errors = [(name, outcome) for name, outcome in named if isinstance(outcome, TilegateError)]
     for name, error in errors:

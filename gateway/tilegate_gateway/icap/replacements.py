@@ -24,12 +24,12 @@ _PAPER, _INK = (0xD9, 0xDC, 0xE1), (0x8A, 0x90, 0x99)
 # The rest of the original's fields describe its bytes, or would let a cache keep ours as those.
 _KEPT_FIELDS = (
     "access-control-",
-    "cross-origin-resource-policy",
+    "cross-context-resource-policy",
     "date",
     "location",
     "set-cookie",
     "strict-transport-security",
-    "timing-allow-origin",
+    "timing-allow-context",
     "vary",
     "www-authenticate",
 )

@@ -6,7 +6,7 @@ from tilegate_gateway.icap.bodies import Body
 from tilegate_gateway.icap.exchange import Exchange
 from tilegate_gateway.icap.ranges import Extent, KnownFiles
 from tilegate_gateway.icap.replacements import Replacements, refusal
-from tilegate_gateway.records import Origin
+from tilegate_gateway.records import RequestContext
 
 
 class Responses:
@@ -15,20 +15,20 @@ class Responses:
         self._known_files = KnownFiles()
         self._replacements = Replacements(blur=gate.handling.replacement == "blur")
 
-    async def filter(self, exchange: Exchange, origin: Origin) -> None:
+    async def filter(self, exchange: Exchange, context: RequestContext) -> None:
         gate, extent = self._gate, Extent.of(exchange.head)
         body = Body(exchange, gate.limits.body_bytes)
         is_image = False
         try:
             if not (is_image := await self._is_image(exchange, body, extent)):
-                gate.records.not_images.labels(origin.via).inc()
+                gate.records.not_images.labels(context.via).inc()
                 await exchange.let_pass()
                 return
             if not extent.is_whole:
                 raise ImageError("a piece of what may be an image cannot be judged", "partial")
-            decision = await gate.decide(await body.whole(), origin)
+            decision = await gate.decide(await body.whole(), context)
         except TilegateError as error:
-            decision = gate.decide_unjudged(error, origin)
+            decision = gate.decide_unjudged(error, context)
 
         if decision.result == "passed":
             await exchange.let_pass()

@@ -17,7 +17,7 @@ from tilegate_gateway.icap.parser import Request
 from tilegate_gateway.icap.responses import Responses
 from tilegate_gateway.icap.uploads import filter_upload
 from tilegate_gateway.query import parse_profile
-from tilegate_gateway.records import Origin
+from tilegate_gateway.records import RequestContext
 from tilegate_gateway.settings import IcapSettings
 
 log = logging.getLogger(__name__)
@@ -110,9 +110,11 @@ class IcapServer:
         elif not request.has_body:
             await exchange.let_pass()
         elif method == "RESPMOD":
-            await self._responses.filter(exchange, Origin("respmod", client, profile, url))
+            await self._responses.filter(exchange, RequestContext("respmod", client, profile, url))
         else:
-            await filter_upload(self._gate, exchange, Origin("reqmod", client, profile, url))
+            await filter_upload(
+                self._gate, exchange, RequestContext("reqmod", client, profile, url)
+            )
 
     def _options(self, method: str) -> Fields:
         return [

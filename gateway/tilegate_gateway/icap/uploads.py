@@ -12,7 +12,7 @@ from tilegate_gateway.icap.bodies import Body
 from tilegate_gateway.icap.exchange import Exchange
 from tilegate_gateway.icap.replacements import refusal
 from tilegate_gateway.multipart import Part, Splitter
-from tilegate_gateway.records import Decision, Origin
+from tilegate_gateway.records import Decision, RequestContext
 
 HELD_FORM_BYTES = 16 * 2**20
 """A form up to this size is held, so that it can be refused with a page. Of a longer one, what is
@@ -23,19 +23,19 @@ Found = bytes | TilegateError
 """An image, or why something could not be looked at."""
 
 
-async def filter_upload(gate: Gate, exchange: Exchange, origin: Origin) -> None:
+async def filter_upload(gate: Gate, exchange: Exchange, context: RequestContext) -> None:
     decision: Decision | None = None
     async with aclosing(_images(exchange, gate.limits.body_bytes)) as images:
         async for found in images:
             if isinstance(found, TilegateError):
-                decision = gate.decide_unjudged(found, origin)
+                decision = gate.decide_unjudged(found, context)
             else:
-                decision = await gate.decide(found, origin)
+                decision = await gate.decide(found, context)
             if decision.result == "withheld":
                 await exchange.answer_with(refusal("Upload refused", decision))
                 return
     if decision is None:
-        gate.records.not_images.labels(origin.via).inc()
+        gate.records.not_images.labels(context.via).inc()
     await exchange.let_pass()
 
 
