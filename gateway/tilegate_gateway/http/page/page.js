@@ -8,7 +8,8 @@ async function judge(file) {
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
   let answer;
   try {
-    answer = await (await fetch("v1/moderate", { method: "POST", headers, body: file })).json();
+    const url = `v1/moderate${location.search}`; // so that /?profile=NAME tries a profile
+    answer = await (await fetch(url, { method: "POST", headers, body: file })).json();
   } catch (error) {
     answer = { action: "error", reason: "no_answer", message: error.message };
   }
