@@ -9,6 +9,9 @@ import tomllib
 import pytest
 
 from tilegate.bundle import Bundle
+from tilegate.decision.policy import Policy
+from tilegate.decision.policy_file import edit_policy
+from tilegate.errors import InputError
 from tilegate.files.outputs import new_file
 from tilegate.files.scratch import scratch_folder
 from tilegate_cli.main import run
@@ -92,7 +95,7 @@ def test_a_report_is_replaced_until_the_user_changes_it(colour_bundle, data, tmp
 
 def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
     page = tmp_path / "report.html"
-    with pytest.raises(Exception, match="your own work"), new_file(page) as draft:
+    with pytest.raises(InputError, match="your own work"), new_file(page) as draft:
         draft.write_text("ours")
         page.write_text("theirs")
     assert contents(tmp_path) == {page: b"theirs"}
@@ -124,6 +127,26 @@ def test_calibrate_can_fit_one_profile_into_a_copy(calibrate, tmp_path):
     assert text.startswith(EDITED_POLICY)
     assert set(tomllib.loads(text)["profiles"]["staff"]) == {"review_risk", *FITTED}
     assert tilegate(*calibrate, tmp_path / "new.toml", "--policy", given, "--profile=staff") == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "profiles.a.block_risk = 0.3\nprofiles.staff.review_risk = 0.7",
+        "profiles = {a = {}, staff = {}}",
+        "[profiles.staff]\r[profiles.a]\r",
+    ],
+)
+def test_an_unusual_layout_is_edited_rightly_or_left_alone(tmp_path, text):
+    (policy := tmp_path / "policy.toml").write_bytes(text.encode())
+    before = Policy.read(policy)
+    try:
+        edit_policy(policy, {"block_risk": 0.6, "temperature": 2.0}, "staff")
+    except InputError as error:
+        assert "set block_risk = 0.6" in error.message and policy.read_bytes() == text.encode()
+    else:
+        after = Policy.read(policy)
+        assert (after.rules("staff").temperature, after.rules("a")) == (2, before.rules("a"))
 
 
 def test_calibrate_refuses_another_file_or_another_policy(calibrate, data, tmp_path, refused):

@@ -1,12 +1,14 @@
 """Writing a policy as TOML, and changing some keys of a user's file without touching the rest."""
 
 import codecs
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
 import tomlkit
 
 from tilegate.decision.policy import Policy
+from tilegate.errors import InputError
 from tilegate.files.outputs import rewritten_file
 
 
@@ -19,11 +21,23 @@ def write_policy(path: Path, policy: Policy) -> None:
 def edit_policy(path: Path, changes: Mapping[str, object], profile: str | None = None) -> None:
     """Set keys at the top level, or in a profile that the file has."""
     Policy.read(path)  # which refuses any other kind of file
-    content = path.read_bytes()
-    text = content.decode("utf-8-sig")
-    document = tomlkit.parse(text.replace("\r\n", "\n"))
-    table = document if profile is None else document["profiles"][profile]
-    table.update(changes)
-    encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+    encoding = "utf-8-sig" if path.read_bytes().startswith(codecs.BOM_UTF8) else "utf-8"
+    with path.open(encoding=encoding) as file:
+        text = file.read()
+        newline = file.newlines if isinstance(file.newlines, str) else None
+    text += "" if text.endswith("\n") else "\n"
+    document, expected = tomlkit.parse(text), tomllib.loads(text)
+    for keys in (document, expected):
+        (keys if profile is None else keys["profiles"][profile]).update(changes)
+    if not _reads_as(edited := document.as_string(), expected):  # tomlkit garbles dotted keys
+        values = ", ".join(f"{key} = {value!r}" for key, value in changes.items())
+        raise InputError(f"{path} is unchanged, as its layout cannot be edited; set {values}")
     with rewritten_file(path) as draft:
-        draft.write_text(document.as_string(), encoding, newline="\r\n" if "\r\n" in text else "\n")
+        draft.write_text(edited, encoding, newline=newline)
+
+
+def _reads_as(text: str, expected: Mapping[str, object]) -> bool:
+    try:
+        return tomllib.loads(text) == expected
+    except tomllib.TOMLDecodeError:
+        return False

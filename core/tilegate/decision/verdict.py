@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
@@ -71,7 +71,7 @@ class Verdict:
     views: int
     complete: bool
     model: str
-    place: Place
+    place: Place = field(default=Place(), kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
         return {
