@@ -50,6 +50,14 @@ def test_heic_and_jpeg_xl_are_read_with_their_extras(cat):
         assert (sniff(data), display_size(data)) == (format, cat.size)
 
 
+def test_a_jpeg_recompressed_as_jpeg_xl_is_read_upright(cat):
+    from pillow_jxl import Encoder
+
+    jpeg = encode(stored_as(cat, 6), "JPEG", exif=tagged(6))
+    data = Encoder(mode="RGB", use_container=True)(jpeg, 200, 300, jpeg_encode=True)
+    assert np.array_equal(views(bytes(data)).pictures, views(jpeg).pictures)
+
+
 def test_a_missing_extra_is_named(cat, monkeypatch):
     import pillow_jxl  # noqa: F401
 
@@ -225,6 +233,26 @@ def test_wrong_data_is_not_taken_for_the_end_of_the_file(cat):
     data = bytearray(encode(cat, compress_level=0))
     data[data.rindex(b"IDAT") - 20_000 : data.rindex(b"IDAT") - 18_000] = b"\xff" * 2000
     assert views(bytes(data)).coverage is Coverage.INCOMPLETE
+
+
+def test_wrong_data_in_a_gif_is_not_taken_for_the_end_of_the_file(cat):
+    data = bytearray(encode(cat.convert("L"), "GIF", interlace=False))
+    middle = len(data) // 2
+    data[middle : middle + 2000] = b"\xff" * 2000
+    assert views(bytes(data)).coverage is Coverage.INCOMPLETE
+    assert views(bytes(data[: middle + 1000])).coverage is Coverage.INCOMPLETE
+    assert views(bytes(data[:middle])).coverage is Coverage.COMPLETE
+
+
+@pytest.mark.parametrize(
+    ("tag", "stored", "reason"), [(258, 8, "unsupported"), (259, 1, "damaged")]
+)
+def test_a_tiff_with_unknown_samples_is_told_from_a_damaged_one(cat, tag, stored, reason):
+    """Tag 258 holds the bits in a sample, and 259 the compression."""
+    entries = (struct.pack("<HHII", tag, 3, 1, value) for value in (stored, 23))
+    with pytest.raises(ImageError) as refusal:
+        views(encode(cat.convert("L"), "TIFF").replace(*entries))
+    assert refusal.value.reason == reason
 
 
 @pytest.mark.parametrize(

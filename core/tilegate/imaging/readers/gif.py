@@ -1,16 +1,17 @@
 """GIF. The blocks are walked here, so that the frames are counted before any is decoded."""
 
+import io
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from PIL import Image
+from PIL import Image, ImageFile
 
 from tilegate.imaging import limits
 from tilegate.imaging.colour import eight_bit
 from tilegate.imaging.frames import Frame, Reading, Size, Timeline, frame_name
 from tilegate.imaging.readers.canvas import Canvas, Disposal
-from tilegate.imaging.readers.partial import fill_passes
+from tilegate.imaging.readers.partial import fill_passes, load
 
 _EXTENSION, _PICTURE, _TRAILER, _CONTROL = b"!,;\xf9"
 _DISPOSALS = {2: Disposal.CLEAR, 3: Disposal.RESTORE, 4: Disposal.RESTORE}
@@ -28,6 +29,20 @@ class _Patch:
     """Flags, delay and transparent index."""
     data: memoryview
     """The code size, then the compressed blocks."""
+
+
+class _PatchFile(ImageFile.ImageFile):
+    """One patch's palette indices, for Pillow's LZW decoder."""
+
+    def __init__(self, patch: _Patch) -> None:
+        self._patch = patch
+        super().__init__(io.BytesIO(patch.data[1:]))
+        self.decodermaxblock = len(patch.data)
+
+    def _open(self) -> None:
+        self._mode, self._size = "P", self._patch.size
+        options = (self._patch.data[0], self._patch.interlaced, -1)
+        self.tile = [ImageFile._Tile("gif", (0, 0, *self.size), 0, options)]
 
 
 def size(data: bytes) -> Size:
@@ -72,11 +87,9 @@ def _screen(data: bytes, first: _Patch | None) -> Size:
 def _decode(patch: _Patch, reading: Reading) -> Image.Image:
     if not all(patch.size):
         return Image.new("RGBA", (1, 1))
-    image = Image.new("P", patch.size)
-    try:
-        image.frombytes(patch.data[1:], "gif", patch.data[0], patch.interlaced, -1)
-    except ValueError as error:
-        reading.has_gaps |= "not enough" not in str(error)
+    file = _PatchFile(patch)
+    image: Image.Image = file
+    if not load(file, reading, allow_blank=True):
         if patch.interlaced:
             fill_passes(image, _PASSES)
         elif reached := image.getbbox():

@@ -1,12 +1,14 @@
-"""JPEG XL, through the `jxl` extra. It decodes on opening, so the header is read here."""
+"""JPEG XL, through the `jxl` extra. Its library cannot read only the header, so we do."""
 
-import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from PIL import Image
+
 from tilegate.imaging.colour import eight_bit
 from tilegate.imaging.frames import Frame, Reading, Size
-from tilegate.imaging.orientation import read_orientation, upright_size
+from tilegate.imaging.orientation import upright_size
+from tilegate.imaging.readers import jpeg
 from tilegate.imaging.readers.boxes import boxes
 
 _CODESTREAM = b"\xff\x0a"
@@ -49,14 +51,16 @@ def size(data: bytes) -> Size:
 def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     header = _header(data)
     reading.admit(header.size)
-    from pillow_jxl.JpegXLImagePlugin import JXLImageFile
+    from pillow_jxl import Decoder  # its Pillow plug-in cannot load under Pillow 13.1
 
-    image = JXLImageFile(io.BytesIO(data))
-    image.load()
+    is_jpeg, info, decoded, profile, *_ = Decoder()(data)
     reading.has_gaps |= header.may_be_animated  # the library gives one frame
-    # It turns the pixels upright itself, unless the file is a repacked JPEG.
-    orientation = read_orientation(image.info.get("exif")) if image.jpeg else 1
-    yield Frame(eight_bit(image), orientation=orientation, profile=image.info.get("icc_profile"))
+    if is_jpeg:  # a losslessly recompressed JPEG, for which the library returns the original file
+        yield from jpeg.frames(bytes(decoded), reading)
+        return
+    mode = "F" if info.mode == "F;16" else info.mode  # the library widens half floats
+    image = Image.frombytes(mode, (info.width, info.height), decoded)  # already upright
+    yield Frame(eight_bit(image), profile=profile)
 
 
 def _header(data: bytes) -> _Header:

@@ -42,10 +42,10 @@ def _open(data: bytes) -> TiffImageFile:
     try:
         return TiffImageFile(CountedFile(data))
     except SyntaxError as error:
-        if "unknown pixel mode" in str(error):
-            raise ImageError(
-                "the TIFF file's kind of sample cannot be read", "unsupported"
-            ) from error
+        # Pillow looks up the tuple of tags that describe a sample in its table of modes.
+        if isinstance(error.__cause__, KeyError) and isinstance(error.__cause__.args[0], tuple):
+            message = "the TIFF file's kind of sample cannot be read"
+            raise ImageError(message, "unsupported") from error
         raise
 
 
