@@ -105,6 +105,17 @@ def swapped_profile():
     return profile.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
 
 
+def bmp_32(picture, masks, compression=3, profile=b""):
+    """A version 5 BMP. `masks` gives each of red, green, blue and alpha a byte, or 0 for none."""
+    lowest_bits = np.array([mask & -mask for mask in masks])
+    words = (np.asarray(picture.convert("RGBA"))[::-1] * lowest_bits).sum(axis=2).astype("<u4")
+    info = struct.pack("<IiiHHI20x4I", 124, *picture.size, 1, 32, compression, *masks)
+    space = b"DEBM" if profile else b"BGRs"
+    info += struct.pack("<4s52xII4x", space, 124 + words.nbytes, len(profile))
+    size = 138 + words.nbytes + len(profile)
+    return b"BM" + struct.pack("<I4xI", size, 138) + info + words.tobytes() + profile
+
+
 def bitfield_bmp(picture):
     """16 bits a pixel, four for each of red, green, blue and alpha. The width must be even."""
     nibbles = np.asarray(picture.convert("RGBA"), np.uint16)[::-1] >> 4

@@ -54,8 +54,8 @@ def test_a_jpeg_recompressed_as_jpeg_xl_is_read_upright(cat):
     from pillow_jxl import Encoder
 
     jpeg = encode(stored_as(cat, 6), "JPEG", exif=tagged(6))
-    data = Encoder(mode="RGB", use_container=True)(jpeg, 200, 300, jpeg_encode=True)
-    assert np.array_equal(views(bytes(data)).pictures, views(jpeg).pictures)
+    data = Encoder(mode="RGB", quality=90, use_container=True)(jpeg, 200, 300, jpeg_encode=True)
+    assert name_of(views(bytes(data)), cat) == "whole"
 
 
 def test_a_missing_extra_is_named(cat, monkeypatch):

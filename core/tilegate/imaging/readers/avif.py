@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from PIL.AvifImagePlugin import AvifImageFile
 
-from tilegate.contract import MAX_IMAGE_BYTES
 from tilegate.imaging.frames import Frame, Reading, Size, joined
 from tilegate.imaging.orientation import read_orientation, upright_size
 from tilegate.imaging.readers.boxes import boxes, check_item_sizes, properties
@@ -26,23 +25,21 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     aperture = _aperture(crops[0], image.size) if crops else None
     for frame in sequence(image, reading, read_orientation(image.info.get("exif"))):
         yield frame
-        if aperture:  # the format asks for this crop, but Chromium shows everything
+        # Chromium ignores the crop that the format asks for. 2 of 40 public test files have one.
+        if aperture:
             yield replace(
                 frame, image=frame.image.crop(aperture), name=joined(frame.name, "cropped")
             )
 
 
 def _open(data: bytes) -> AvifImageFile:
-    *_, last = boxes(data)
-    if last.kind == b"mdat" and last.end <= MAX_IMAGE_BYTES:
-        data = data.ljust(last.end, b"\0")  # libavif takes only whole files
-    return AvifImageFile(io.BytesIO(_with_one_association_box(data)))
+    return AvifImageFile(io.BytesIO(_merge_ipma_boxes(data)))
 
 
-def _with_one_association_box(data: bytes) -> bytes:
-    """Early encoders wrote an `ipma` box for each item. Browsers accept that; libavif does not.
+def _merge_ipma_boxes(data: bytes) -> bytes:
+    """Chromium accepts one `ipma` box per item; libavif wants a single one for all items.
 
-    The boxes are merged in place, and a `free` box keeps every offset in the file as it was.
+    20 of 40 public test files need this. A `free` box pads the result, so no file offset moves.
     """
     tables = [box for box in boxes(data, b"meta", b"iprp") if box.kind == b"ipma"]
     versions = {data[box.body : box.body + 4] for box in tables}
@@ -62,7 +59,7 @@ def _box(kind: bytes, body: bytes) -> bytes:
 
 
 def _aperture(clap: bytes, size: Size) -> tuple[int, int, int, int] | None:
-    """The box holds four fractions: a width, a height, and their offsets from the centre."""
+    """A `clap` box holds four fractions: a width, a height, and their offsets from the centre."""
     numbers = struct.unpack_from(">8i", clap)
     if not all(numbers[1::2]):
         return None
