@@ -70,7 +70,7 @@ class Timeline:
     def next_place(self, duration_ms: float) -> Place:
         self._shown += 1
         place = Place(frame=self._shown, time_s=round(self._elapsed_ms / 1000, 3))
-        self._elapsed_ms += duration_ms
+        self._elapsed_ms += duration_ms if duration_ms > 10 else 100  # as browsers play them
         return place if self._count > 1 else Place()
 
 

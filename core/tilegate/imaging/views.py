@@ -14,7 +14,7 @@ from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
 from tilegate.imaging.colour import is_drastic, to_srgb
 from tilegate.imaging.frames import Frame, Reading, Size, joined
-from tilegate.imaging.orientation import upright, upright_size
+from tilegate.imaging.orientation import mirrored, upright, upright_size
 from tilegate.imaging.readers import read_frames
 from tilegate.imaging.scaling import scale
 from tilegate.imaging.selection import Candidate, Selection
@@ -125,7 +125,9 @@ def _scaled(
         image = image.convert("RGBa")  # premultiplied, or hidden colours would bleed into the rest
     extent = (frame.shown_size[0] / frame.reduced, frame.shown_size[1] / frame.reduced)
     whole = Window("", whole_box(upright_size(frame.shown_size, frame.orientation), geometry))
-    yield whole, upright(scale(image, whole_box(extent, geometry), geometry), frame.orientation)
+    # A centre crop can be a pixel off centre, so its position depends on the orientation.
+    stored_box = mirrored(whole_box(extent, geometry), extent, frame.orientation)
+    yield whole, upright(scale(image, stored_box, geometry), frame.orientation)
     if parts:
         image = upright(image, frame.orientation)
     for part in parts:
