@@ -41,11 +41,11 @@ VARIANTS = (
 
 @dataclass(frozen=True)
 class VariantResult:
-    """Each `p` is McNemar's, against the full model on the same images."""
+    """Each `p` is the p-value of McNemar's test against the full model on the same images."""
 
     variant: Variant
     accuracy: float
-    """Of safe against unsafe, as in the paper, with a risk of a half as the line."""
+    """Safe against unsafe, as in the paper, with the threshold at a risk of 0.5."""
     accuracy_p: float
     f1: float
     auc: float
@@ -54,39 +54,38 @@ class VariantResult:
 
 
 @dataclass(frozen=True)
-class _Answers:
+class _Predictions:
     """Each `(images,)`."""
 
     unsafe: Array
     risks: Array
-    category_right: Array
+    category_hits: Array
 
     @property
     def flagged(self) -> Array:
         return self.risks >= 0.5
 
     @property
-    def right(self) -> Array:
+    def correct(self) -> Array:
         hits: Array = self.flagged == self.unsafe
         return hits
 
 
 def ablate(training: Path, test: Path, out: Path, **settings: Any) -> list[VariantResult]:
-    """Train each variant in a folder under `out`, going on from what is there, and test it."""
+    """Train or resume each variant in a folder under `out`, and test it."""
     held_out = read_labelled(test, settings.get("categories"))
     if len({held_out.categories[e.label].group is Group.SAFE for e in held_out.examples}) < 2:
         raise InputError(f"{test} needs both safe and unsafe images")
-    answers = []
+    predictions = []
     for variant in VARIANTS:
         console.print(f"Variant {variant.name}")
         run = train(training, out / variant.name, resume=True, **settings, **variant.settings)
-        answers.append(_answer(run, held_out))
-    return [
-        _result(variant, own, answers[0]) for variant, own in zip(VARIANTS, answers, strict=True)
-    ]
+        predictions.append(_predict(run, held_out))
+    full = predictions[0]
+    return [_result(variant, own, full) for variant, own in zip(VARIANTS, predictions, strict=True)]
 
 
-def _answer(run: Run, test: Labelled) -> _Answers:
+def _predict(run: Run, test: Labelled) -> _Predictions:
     config = run.config
     network = run.load_best()[0]
 
@@ -102,23 +101,23 @@ def _answer(run: Run, test: Labelled) -> _Answers:
     scores = np.stack(list(judged.results.values()))
     labels = np.array([config.output_of(test.examples[index].label) for index in judged.results])
     is_unsafe = np.array([category.group is not Group.SAFE for category in config.outputs])
-    return _Answers(is_unsafe[labels], scores[:, is_unsafe].sum(1), scores.argmax(1) == labels)
+    return _Predictions(is_unsafe[labels], scores[:, is_unsafe].sum(1), scores.argmax(1) == labels)
 
 
-def _result(variant: Variant, own: _Answers, full: _Answers) -> VariantResult:
+def _result(variant: Variant, own: _Predictions, full: _Predictions) -> VariantResult:
     binary = "binary" in variant.settings
     return VariantResult(
         variant,
-        accuracy=float(own.right.mean()),
-        accuracy_p=mcnemar(own.right, full.right),
+        accuracy=float(own.correct.mean()),
+        accuracy_p=mcnemar(own.correct, full.correct),
         f1=float(f1_score(own.unsafe, own.flagged)),
         auc=float(roc_auc_score(own.unsafe, own.risks)),
-        category_accuracy=None if binary else float(own.category_right.mean()),
-        category_accuracy_p=None if binary else mcnemar(own.category_right, full.category_right),
+        category_accuracy=None if binary else float(own.category_hits.mean()),
+        category_accuracy_p=None if binary else mcnemar(own.category_hits, full.category_hits),
     )
 
 
 def mcnemar(first: Array, second: Array) -> float:
-    """The exact two-sided p that two models, right on these `(images,)`, are equally good."""
+    """McNemar's exact two-sided p-value, from two models' `(images,)` masks of correct answers."""
     differing = int((first != second).sum())
     return float(binomtest(int((first & ~second).sum()), differing).pvalue) if differing else 1.0

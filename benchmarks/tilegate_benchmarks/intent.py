@@ -17,7 +17,7 @@ Results = dict[str, dict[str, HeldOut]]
 
 
 def reproduce(path: Path, features: Sequence[str], seed: int) -> Results:
-    """The default on folds grouped by person, and the paper's recipes on its ungrouped ones."""
+    """Cross-validate our recipe on folds grouped by person, and the paper's on ungrouped folds."""
     loaded = {name: load_arrays(path, name) for name in features or feature_names(path)}
     _, labels = next(iter(loaded.values()))
     check_enough(labels)

@@ -1,4 +1,4 @@
-"""The time that the `intent_svm` stage takes for one image, at its worst."""
+"""The worst-case time that the `intent_svm` stage takes for one image."""
 
 import tempfile
 import time

@@ -8,10 +8,17 @@ from sklearn.svm import SVC
 
 from tilegate.errors import BundleError, InputError
 from tilegate.intent import Hierarchy, Wiring
-from tilegate_training.intent import RECIPES, Labels, Recipe, cross_validate, fit_intent, make_folds
+from tilegate_training.intent import (
+    RECIPES,
+    IntentRecipe,
+    Labels,
+    cross_validate,
+    fit_intent,
+    make_folds,
+)
 from tilegate_training.intent.labels import MISSING
 from tilegate_training.intent.layers import fit_layers
-from tilegate_training.intent.recipes import Setting
+from tilegate_training.intent.recipes import Hyperparameters
 
 UNSEEN = np.random.default_rng(1).normal(size=(40, 80)).astype(np.float32)
 
@@ -37,8 +44,8 @@ def hierarchy(made_up, held_out):
 
 def test_every_default_layer_matches_scikit_learn(made_up, tmp_path):
     features, labels = made_up
-    setting = Setting(degree=2, offset=0.2, cost=0.4)
-    recipe = Recipe(Wiring.DECISIONS, dict.fromkeys(labels.answers, (setting,)))
+    params = Hyperparameters(degree=2, offset=0.2, c=0.4)
+    recipe = IntentRecipe(Wiring.DECISIONS, dict.fromkeys(labels.answers, (params,)))
     served = stored(fit_layers(features, labels, recipe), tmp_path)
 
     skin, mouth = labels.answers["attributes"][:, [0, 15]].T
@@ -73,21 +80,21 @@ def test_the_papers_recipe_is_a_chain_of_stock_svms_on_true_labels(made_up, tmp_
     labels = with_answers(labels, attributes=np.maximum(labels.answers["attributes"], 0))
     served = stored(fit_layers(features, labels, RECIPES["paper"]), tmp_path)
 
-    taught, seen = features, np.vstack([UNSEEN, features])
-    decisions = served.decisions(seen)
+    train, test = features, np.vstack([UNSEEN, features])
+    decisions = served.decisions(test)
     for name, degree in (("attributes", 2), ("moods", 3), ("intent", 4)):
         true, predicted, expected = labels.numbers(name), [], []
         for column in true.T:
             if np.ptp(column) == 0:
-                predicted.append(np.full(len(seen), column[0]))
+                predicted.append(np.full(len(test), column[0]))
                 continue
             svm = SVC(kernel="poly", degree=degree, decision_function_shape="ovo")
-            predicted.append(svm.fit(taught, column).predict(seen))
-            values = svm.decision_function(seen)
+            predicted.append(svm.fit(train, column).predict(test))
+            values = svm.decision_function(test)
             expected.append(-values if values.ndim == 2 else values[:, None])
         assert decisions[name] == pytest.approx(np.hstack(expected), abs=1e-4)
-        taught, seen = true, np.transpose(predicted)
-    assert (served.layers["intent"].votes(decisions["intent"]) - 1 == seen).all()
+        train, test = true, np.transpose(predicted)
+    assert (served.layers["intent"].votes(decisions["intent"]) - 1 == test).all()
 
 
 def test_cross_validation_of_the_direct_svm_matches_scikit_learn(made_up):

@@ -4,7 +4,7 @@ from PIL import Image
 from tilegate.datasets.passes import read_picture
 from tilegate.geometry import Geometry
 from tilegate_training.batches import balanced_order
-from tilegate_training.split import choose_validation, sketch
+from tilegate_training.split import choose_validation, fingerprint
 
 
 def distinct(count):
@@ -20,12 +20,12 @@ def test_a_fifth_of_each_category_is_set_aside_by_the_seed():
 
 
 def test_images_that_all_come_in_copies_still_give_a_validation_part():
-    sketches = distinct(3).repeat(4, axis=0)
-    assert choose_validation(sketches, np.zeros(12, int), 0).sum() == 4
+    fingerprints = distinct(3).repeat(4, axis=0)
+    assert choose_validation(fingerprints, np.zeros(12, int), 0).sum() == 4
 
 
 def test_resized_and_recompressed_copies_stay_on_one_side(tmp_path, samples):
-    sketches = []
+    fingerprints = []
     for path in samples.values():
         for turn in (0, 90, 180):
             photo = Image.open(path).convert("RGB").rotate(turn, expand=True)
@@ -33,13 +33,13 @@ def test_resized_and_recompressed_copies_stay_on_one_side(tmp_path, samples):
             photo.save(tmp_path / "b.jpg", quality=40)
             photo.resize((photo.width // 3, photo.height // 3)).save(tmp_path / "c.webp")
             copies = (tmp_path / name for name in ("a.bmp", "b.jpg", "c.webp"))
-            sketches += [sketch(read_picture(copy, Geometry())) for copy in copies]
-    labels = np.zeros(len(sketches), int)
+            fingerprints += [fingerprint(read_picture(copy, Geometry())) for copy in copies]
+    labels = np.zeros(len(fingerprints), int)
     labels[1] = 1  # one copy was labelled differently
     for seed in range(20):
-        sides = choose_validation(np.stack(sketches), labels, seed).reshape(-1, 3)
-        assert (sides.all(axis=1) == sides.any(axis=1)).all()
-        assert sides.any()
+        splits = choose_validation(np.stack(fingerprints), labels, seed).reshape(-1, 3)
+        assert (splits.all(axis=1) == splits.any(axis=1)).all()
+        assert splits.any()
 
 
 def test_an_epoch_shows_a_rare_category_as_often_as_a_common_one():

@@ -1,4 +1,4 @@
-"""What the network sees in an epoch: which pictures, and how each is varied."""
+"""The training data: augmentation and class-balanced sampling."""
 
 import numpy as np
 import torch
@@ -24,26 +24,26 @@ _AUGMENT = v2.Compose(
 class Tiles(Dataset[tuple[Array, int]]):
     """Each picture as uint8 `(tiles, side, side, 3)`, with its label."""
 
-    def __init__(self, part: Split, *, augment: bool = False, slide: bool = False) -> None:
-        self.part = part
+    def __init__(self, split: Split, *, augment: bool = False, shift: bool = False) -> None:
+        self.split = split
         self.augment = augment
-        self.slide = slide
+        self.shift = shift
 
     def __getitem__(self, index: int) -> tuple[Array, int]:
-        picture: Tensor = torch.from_numpy(self.part.picture(index))
+        picture: Tensor = torch.from_numpy(self.split.picture(index))
         if self.augment:
             picture = _AUGMENT(picture.permute(2, 0, 1)).permute(1, 2, 0)
-        if self.slide:
-            # What leaves at one edge returns at the other, so the label stays true.
-            reach = self.part.geometry.side // 2
-            picture = picture.roll(torch.randint(-reach, reach, (2,)).tolist(), (0, 1))
-        return self.part.geometry.split(picture.numpy())[0], int(self.part.labels[index])
+        if self.shift:
+            # The shift wraps around, so the object stays in the picture and the label stays true.
+            max_shift = self.split.geometry.side // 2
+            picture = picture.roll(torch.randint(-max_shift, max_shift, (2,)).tolist(), (0, 1))
+        return self.split.geometry.split(picture.numpy())[0], int(self.split.labels[index])
 
 
 def balanced_order(labels: Array, length: int, random: np.random.Generator) -> Array:
     """`(length,)` indices into `labels`, shuffled, with each category equally often.
 
-    No picture comes again before all the others of its category have come.
+    A picture repeats only after every other picture of its category has been drawn.
     """
     categories = np.unique(labels)
     share = -(-length // len(categories))

@@ -1,4 +1,4 @@
-"""The epochs of a run, on one process or many."""
+"""The training loop, on one process or several."""
 
 import math
 import time
@@ -23,7 +23,7 @@ from tilegate_training.objective import Objective, embed
 from tilegate_training.recipe import Recipe
 from tilegate_training.run import Epoch, Run
 
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 
 
 class Loop:
@@ -39,10 +39,10 @@ class Loop:
         self.objective, self.optimiser = accelerator.prepare(
             Objective(network, recipe), self.schedule.optimiser
         )
-        self.training = Tiles(run.part(validation=False), augment=True, slide=recipe.slide)
+        self.training = Tiles(run.part(validation=False), augment=True, shift=recipe.shift)
         self.validation = Tiles(run.part(validation=True))
-        self.stride = run.config.batch_size * accelerator.num_processes
-        self.steps = math.ceil(len(self.training.part) / self.stride)
+        self.global_batch = run.config.batch_size * accelerator.num_processes
+        self.steps = math.ceil(len(self.training.split) / self.global_batch)
 
     def finish(self) -> None:
         """Train the epochs that are left."""
@@ -63,20 +63,20 @@ class Loop:
                 pass
 
     def _all_steps(self, log: SummaryWriter | None) -> Iterator[None]:
-        """Yields after each step, so that one bar can give the whole run's ETA."""
+        """Yields after each step, so that one progress bar covers the whole run."""
         for done in range(len(self.history), self.run.config.epochs):
-            started = asked = time.perf_counter()
+            started = requested = time.perf_counter()
             loading, losses = 0.0, []
             for step, (tiles, labels) in enumerate(self._batches(self.training, self._order(done))):
-                loading += time.perf_counter() - asked
+                loading += time.perf_counter() - requested
                 self.schedule.move_to(done + (step + 0.5) / self.steps)
-                losses.append(self._learn(tiles, labels))
+                losses.append(self._train_step(tiles, labels))
                 if log:
-                    position = done * self.steps + step + 1
-                    log.add_scalar("training/loss", losses[-1], position)
-                    log.add_scalar("training/rate", self.optimiser.param_groups[0]["lr"], position)
+                    log_step = done * self.steps + step + 1
+                    log.add_scalar("training/loss", losses[-1], log_step)
+                    log.add_scalar("training/rate", self.optimiser.param_groups[0]["lr"], log_step)
                 yield
-                asked = time.perf_counter()
+                requested = time.perf_counter()
             accuracy, balanced_accuracy = self._validate()
             epoch = Epoch(
                 number=done + 1,
@@ -91,10 +91,10 @@ class Loop:
                 self._record(epoch, log)
 
     def _order(self, done: int) -> Array:
-        """Chance depends on the seed and the epoch alone, so resuming changes nothing."""
+        """Seed from the run's seed and the epoch only, so that a resumed run is identical."""
         random = np.random.default_rng([self.run.config.seed, done])
         torch.manual_seed(int(random.integers(2**32)) + self.accelerator.process_index)
-        return balanced_order(self.training.part.labels, self.steps * self.stride, random)
+        return balanced_order(self.training.split.labels, self.steps * self.global_batch, random)
 
     def _batches(self, dataset: Tiles, order: Array) -> Iterator[tuple[Tensor, Tensor]]:
         """This process's share of `order`."""
@@ -105,14 +105,14 @@ class Loop:
             self.run.config.batch_size,
             sampler=order[accelerator.process_index :: accelerator.num_processes].tolist(),
             # On a CPU, workers would only take cores from the network.
-            num_workers=0 if on_cpu else min(_MOST_WORKERS, cores()),
+            num_workers=0 if on_cpu else min(_MAX_WORKERS, cores()),
             pin_memory=not on_cpu,
         )
         for tiles, labels in loader:
             yield tiles.to(accelerator.device), labels.to(accelerator.device)
 
-    def _learn(self, tiles: Tensor, labels: Tensor) -> float:
-        loss = self.objective(tiles, labels, self.schedule.head_alone)
+    def _train_step(self, tiles: Tensor, labels: Tensor) -> float:
+        loss = self.objective(tiles, labels, self.schedule.head_only)
         if not loss.isfinite():
             raise ModelError(
                 f"training diverged in epoch {len(self.history) + 1}: the loss is not finite"
@@ -125,12 +125,12 @@ class Loop:
     @torch.no_grad()
     def _validate(self) -> tuple[float, float]:
         """The accuracy, and the mean recall of the categories that have validation pictures."""
-        totals = np.bincount(self.validation.part.labels)
-        right = torch.zeros(len(totals), dtype=torch.long, device=self.accelerator.device)
+        totals = np.bincount(self.validation.split.labels)
+        correct = torch.zeros(len(totals), dtype=torch.long, device=self.accelerator.device)
         for tiles, labels in self._batches(self.validation, np.arange(totals.sum())):
-            guesses = self.network.pooling(embed(self.network, tiles))[0].argmax(1)
-            right += labels[guesses == labels].bincount(minlength=len(totals))
-        counts = self.accelerator.reduce(right, "sum").cpu().numpy()
+            predictions = self.network.pooling(embed(self.network, tiles))[0].argmax(1)
+            correct += labels[predictions == labels].bincount(minlength=len(totals))
+        counts = self.accelerator.reduce(correct, "sum").cpu().numpy()
         recalls = counts[totals > 0] / totals[totals > 0]
         return float(counts.sum() / totals.sum()), float(recalls.mean())
 
@@ -139,9 +139,9 @@ class Loop:
         if is_best:
             self.run.save_best(self.network, epoch)
         self.run.save_last(self.network, self.schedule.optimiser, self.history)
-        position = epoch.number * self.steps
-        log.add_scalar("validation/accuracy", epoch.accuracy, position)
-        log.add_scalar("validation/balanced_accuracy", epoch.balanced_accuracy, position)
+        log_step = epoch.number * self.steps
+        log.add_scalar("validation/accuracy", epoch.accuracy, log_step)
+        log.add_scalar("validation/balanced_accuracy", epoch.balanced_accuracy, log_step)
         log.flush()
         console.print(
             f"Epoch {epoch.number}/{self.run.config.epochs}: loss {epoch.loss:.3f}, validation "

@@ -1,4 +1,4 @@
-"""Starting a run: decode each image once, as serving does, and split them."""
+"""Starting a run: decode each image once, as serving does, and make the validation split."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from tilegate.files.outputs import check_folder, filled_folder
 from tilegate.system.progress import console, track
 from tilegate_training import run as files
 from tilegate_training.run import Run, RunConfig
-from tilegate_training.split import choose_validation, sketch
+from tilegate_training.split import choose_validation, fingerprint
 
 _SKIPS_SHOWN = 20
 
@@ -31,14 +31,14 @@ def require_all_categories(config: RunConfig, examples: Sequence[Example], kind:
 
 
 def prepare(run: Run, examples: Sequence[Example]) -> None:
-    """Fill the run's folder. `run.json` arrives last, and marks the rest as complete."""
+    """Fill the run's folder. `run.json` is written last, and marks the rest as complete."""
     with filled_folder(run.folder, last=files.CONFIG) as draft:
         _write(Run(draft, run.config), examples)
 
 
 def _write(run: Run, examples: Sequence[Example]) -> None:
     config = run.config
-    kept, sketches, skipped = [], [], []
+    kept, fingerprints, skipped = [], [], []
     pictures = read_pictures([example.path for example in examples], config.geometry)
     with (run.folder / files.PICTURES).open("wb") as file:
         for example, picture in zip(
@@ -49,13 +49,13 @@ def _write(run: Run, examples: Sequence[Example]) -> None:
             else:
                 file.write(picture.tobytes())
                 kept.append(example)
-                sketches.append(sketch(picture))
+                fingerprints.append(fingerprint(picture))
     _report_skipped(run, skipped)
     require_all_categories(config, kept, "readable ")
 
-    # By the user's own labels, so that a binary run validates on the same pictures.
+    # Split on the original labels, so that a binary run validates on the same pictures.
     labels = np.array([example.label for example in kept])
-    is_validation = choose_validation(np.stack(sketches), labels, config.seed)
+    is_validation = choose_validation(np.stack(fingerprints), labels, config.seed)
     if not is_validation.any():
         raise InputError(
             f"{config.data} has too few distinct images to set any aside for validation"

@@ -25,27 +25,27 @@ def default_source(depth: int) -> str:
 def load_pretrained(network: MilNetwork, source: str) -> None:
     """Fill the whole backbone from `source`, or raise.
 
-    Gates that the source lacks are set so that the network computes what the source does.
+    If the source has no squeeze-and-excitation gates, they are initialised to have no effect.
     """
     layers = network.backbone.layers
-    given = {k: v for k, v in _read(source).items() if not k.startswith(_CLASSIFIER)}
-    gated = any(".se." in name for name in given)
-    wanted = {k: v for k, v in layers.state_dict().items() if gated or ".se." not in k}
-    for name in sorted(wanted.keys() | given.keys()):
-        fits = name in wanted and name in given and wanted[name].shape == given[name].shape
+    weights = {k: v for k, v in _read(source).items() if not k.startswith(_CLASSIFIER)}
+    gated = any(".se." in name for name in weights)
+    expected = {k: v for k, v in layers.state_dict().items() if gated or ".se." not in k}
+    for name in sorted(expected.keys() | weights.keys()):
+        fits = name in expected and name in weights and expected[name].shape == weights[name].shape
         if not fits and not name.endswith("num_batches_tracked"):
             depth = network.options.depth
             raise InputError(
                 f"{source} does not fit this network of depth {depth} (it differs at {name}); "
                 f"{default_source(depth)} does"
             )
-    layers.load_state_dict(given, strict=False)
+    layers.load_state_dict(weights, strict=False)
     if not gated:
-        _open_gates(layers)
+        _init_gates_as_identity(layers)
 
 
 def freeze_first_stage(network: MilNetwork) -> None:
-    """Its edges and colours suit any task, and its large maps are costly to learn from."""
+    """Its low-level filters suit any task, and its large feature maps make backward slow."""
     for name, parameter in network.backbone.layers.named_parameters():
         if name.startswith(_FIRST_STAGE):
             parameter.requires_grad_(False)
@@ -62,7 +62,7 @@ def _download(source: str) -> Path:
     name = source.removeprefix("timm/")
     try:
         repository = timm.get_pretrained_cfg(name).hf_hub_id
-    except (RuntimeError, AttributeError):  # timm's answers to an unknown tag and an unknown model
+    except (RuntimeError, AttributeError):  # an unknown tag, and an unknown model
         repository = None
     if not repository:
         raise InputError(
@@ -77,14 +77,14 @@ def _download(source: str) -> Path:
 
 
 @torch.no_grad()
-def _open_gates(layers: nn.Module) -> None:
-    """Each gate starts at a half, where it learns fastest, and the layer before it is doubled."""
-    feeder = layers
+def _init_gates_as_identity(layers: nn.Module) -> None:
+    """Start each sigmoid at 0.5, where its gradient is largest, and double the layer before it."""
+    previous = layers
     for name, module in layers.named_modules():
         if isinstance(module, SEModule):
             for parameter in module.fc2.parameters():
                 parameter.zero_()
-            for parameter in feeder.parameters():
+            for parameter in previous.parameters():
                 parameter.mul_(2)
         elif isinstance(module, nn.Conv2d | nn.BatchNorm2d) and ".se." not in name:
-            feeder = module
+            previous = module

@@ -1,4 +1,4 @@
-"""The ways to fit the weights: ours, and that of Wu and Xie 2023."""
+"""Training recipes: ours, and that of Wu and Xie 2023."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,20 +11,20 @@ from tilegate_training.optimisers import OneCycleAdamW, Schedule, SteppedSgd
 class Recipe:
     schedule: Callable[[MilNetwork, int], Schedule]
     epochs: int
-    """When the user names no number."""
+    """The default for `--epochs`."""
     learned_tiles: int | None = None
     """How many tiles of a picture the backbone learns from, or None for all."""
-    keep_first_stage: bool = False
-    """Whether pretrained weights stay as they are up to the end of the first stage."""
+    freeze_first_stage: bool = False
+    """Whether to freeze the pretrained stem and first stage."""
     instance_loss: float = 0
     """The weight of a second loss for attention pooling, on each category's best tile."""
     label_smoothing: float = 0
-    slide: bool = False
-    """Whether the picture slides under the grid, so that the tiles cut it anew each time."""
+    shift: bool = False
+    """Whether to shift each picture at random, so that tile borders fall in new places."""
 
     def for_random_weights(self) -> "Recipe":
-        """They have nothing worth keeping, and cannot tell which tiles to learn from."""
-        return replace(self, learned_tiles=None, keep_first_stage=False)
+        """An untrained backbone has nothing to freeze, and its attention cannot choose tiles."""
+        return replace(self, learned_tiles=None, freeze_first_stage=False)
 
 
 RECIPES = {
@@ -32,10 +32,10 @@ RECIPES = {
         OneCycleAdamW,
         epochs=8,
         learned_tiles=3,
-        keep_first_stage=True,
+        freeze_first_stage=True,
         instance_loss=1,
         label_smoothing=0.1,
-        slide=True,
+        shift=True,
     ),
     "paper": Recipe(SteppedSgd, epochs=150),
 }

@@ -40,7 +40,7 @@ BINARY_CATEGORIES = (
 
 
 class RunConfig(Settings):
-    """What the user asked for."""
+    """The run's settings, stored as `run.json`."""
 
     format_version: int = FORMAT_VERSION
     data: Path
@@ -75,7 +75,7 @@ class RunConfig(Settings):
 
 
 class Epoch(Settings):
-    """How one epoch went. The accuracies are on the validation split."""
+    """One epoch's metrics. The accuracies are on the validation split."""
 
     number: int
     loss: float
@@ -93,7 +93,7 @@ class Split:
     file: Path
     geometry: Geometry
     positions: Array
-    """`(pictures,)`, each one's place in the file."""
+    """`(pictures,)`, each picture's index in the file."""
     labels: Array
     """`(pictures,)`."""
 
@@ -105,7 +105,7 @@ class Split:
         size = self.geometry.size
         length = size * size * 3
         offset = int(self.positions[index]) * length
-        # Not a memory map, whose pages would count against the process as the epoch goes on.
+        # A memory map would make the process's resident memory grow through the epoch.
         pixels = np.fromfile(self.file, np.uint8, length, offset=offset)
         if len(pixels) < length:
             raise InputError(f"{self.file} is damaged: it is cut short")

@@ -23,20 +23,20 @@ from tilegate_training.pretrained import RANDOM, default_source, freeze_first_st
 from tilegate_training.recipe import RECIPES
 from tilegate_training.run import Run, RunConfig
 
-_PATIENCE = timedelta(hours=12)
+_BARRIER_TIMEOUT = timedelta(hours=12)
 """The other processes wait this long while the first reads the images."""
 
 
 def train(data: Path, out: Path, *, resume: bool = False, **settings: Any) -> Run:
     """Train into the folder `out`. The `settings` are fields of `RunConfig`.
 
-    With `resume`, a run that is already there goes on with its own settings and pictures.
+    With `resume`, an existing run continues with its own settings and pictures.
     """
     accelerator = _accelerator()
     settings["data"] = data.resolve()
     resuming = resume and (out / files.CONFIG).exists()
     if resuming:
-        run = Run(out, _continued(Run.open(out), settings))
+        run = Run(out, _resumed_config(Run.open(out), settings))
     else:
         run = Run(out, _new_config(settings))
         require_free(out)
@@ -50,10 +50,10 @@ def train(data: Path, out: Path, *, resume: bool = False, **settings: Any) -> Ru
         recipe = recipe.for_random_weights()
     elif not (out / files.LAST).exists():
         load_pretrained(network, run.config.pretrained)
-    if recipe.keep_first_stage:
+    if recipe.freeze_first_stage:
         freeze_first_stage(network)
 
-    accelerator.wait_for_everyone()  # each has now seen the folder as it was
+    accelerator.wait_for_everyone()  # so that no process finds a half-written folder
     if accelerator.is_main_process:
         if resuming:
             run.save_config()
@@ -76,8 +76,8 @@ def _accelerator() -> Accelerator:
         cpu=not has_gpu,
         mixed_precision=precision,
         kwargs_handlers=[
-            InitProcessGroupKwargs(timeout=_PATIENCE),
-            # The backbone has no gradients while the head learns alone.
+            InitProcessGroupKwargs(timeout=_BARRIER_TIMEOUT),
+            # The backbone has no gradients while only the head trains.
             DistributedDataParallelKwargs(find_unused_parameters=True),
         ],
     )
@@ -96,7 +96,7 @@ def _new_config(settings: Mapping[str, Any]) -> RunConfig:
     return _validated({**defaults, **settings})
 
 
-def _continued(run: Run, settings: Mapping[str, Any]) -> RunConfig:
+def _resumed_config(run: Run, settings: Mapping[str, Any]) -> RunConfig:
     """The run's config. Only the number of epochs may change."""
     config = _validated({**dict(run.config), **settings})
     for name, value in run.config:

@@ -26,7 +26,7 @@ class Labelled:
 def read_labelled(data: Path, categories: Sequence[Category] | None = None) -> Labelled:
     """List the files and their labels, by default for the paper's seven categories.
 
-    No image is opened, so a file may yet be missing or unreadable, and a category may be empty.
+    No image is opened, so a file may still be missing or unreadable, and a category may be empty.
     """
     known = tuple(categories or DEFAULT_CATEGORIES)
     examples = tuple(_from_folders(data, known) if data.is_dir() else _from_sheet(data, known))

@@ -27,7 +27,7 @@ class Skipped:
 @dataclass(frozen=True)
 class PassResults(Generic[T]):
     results: dict[int, T]
-    """By index into the paths, in order."""
+    """Keyed by index into the paths, in order."""
     skipped: tuple[Skipped, ...]
 
 

@@ -1,4 +1,4 @@
-"""CSV files that pass through a spreadsheet, in both directions."""
+"""Reading and writing CSV files that users edit in a spreadsheet."""
 
 import csv
 import io
@@ -14,9 +14,9 @@ from tilegate.files.outputs import new_file
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
-# A spreadsheet runs a cell that starts like this. Apostrophes count, so that a guard is reversible.
+# A spreadsheet runs such a cell as a formula. Leading apostrophes match, so escaping is reversible.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_LOST_IN_A_SHEET = re.compile(r"[\r\ud800-\udfff]|\s\Z")
+_UNSTORABLE = re.compile(r"[\r\ud800-\udfff]|\s\Z")
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,20 @@ class Row:
 
 
 def plain_name(text: str) -> str:
-    """So that "No person" means `no_person`."""
+    """Normalise case and separators, so that "No person" matches `no_person`."""
     return re.sub(r"[\s_-]+", "_", text.strip().casefold())
 
 
 def file_in(sheet: Path, cell: str) -> Path:
-    """The file that a cell names, from the sheet's own folder, also as Windows writes it."""
+    """Resolve a cell's path against the sheet's folder. Windows backslashes are accepted."""
     path = sheet.parent / cell
     return path if path.exists() else sheet.parent / cell.replace("\\", "/")
 
 
 def path_cell(path: Path, sheet: Path) -> str:
-    """Relative to the sheet, so that the two can move together."""
+    """`path` relative to the sheet, so that the two can be moved together."""
     cell = os.path.relpath(path.parent.resolve() / path.name, sheet.parent.resolve())
-    if _LOST_IN_A_SHEET.search(cell):
+    if _UNSTORABLE.search(cell):
         raise ImageError("a CSV file cannot hold this name; rename the file", "bad_name")
     return f"./{cell}" if cell[0].isspace() else cell
 
@@ -72,7 +72,7 @@ def read_sheet(path: Path, required: Sequence[str] = ()) -> list[Row]:
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for record in reader:
-        cells = [_unguarded(cell.strip()) for cell in record]
+        cells = [_unescape(cell.strip()) for cell in record]
         if any(cells):
             yield reader.line_num, cells
 
@@ -89,18 +89,18 @@ def _rows(
 
 
 def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
-    """Write a CSV in which text stays text. Pass numbers as numbers, or a minus sign is guarded."""
+    """Write a CSV with formulas escaped. Pass numbers as numbers: the text "-1" is escaped too."""
     # Excel reads UTF-8 only after a byte-order mark.
     with (
         new_file(path) as draft,
         draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
-        csv.writer(file).writerows([_guarded(cell) for cell in row] for row in (header, *rows))
+        csv.writer(file).writerows([_escape(cell) for cell in row] for row in (header, *rows))
 
 
-def _guarded(cell: str | float) -> str | float:
+def _escape(cell: str | float) -> str | float:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _unguarded(cell: str) -> str:
+def _unescape(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -1,7 +1,7 @@
 """From a file's bytes to the pictures that a person would see in it.
 
-`formats` names the format, `readers` decode it into frames within `limits`, `windows` says where
-to look, `scaling` and `colour` make each candidate, and `selection` spends the budget on them.
+`formats` detects the format, `readers` decode it into frames within `limits`, `windows` lays out
+the crops, `scaling` and `colour` prepare each candidate view, and `selection` picks which to judge.
 """
 
 from tilegate.coverage import Coverage

@@ -1,4 +1,4 @@
-"""From whatever a file stores to 8-bit sRGB."""
+"""Converting decoded pixels to 8-bit sRGB."""
 
 import io
 from functools import lru_cache
@@ -10,14 +10,14 @@ from tilegate.contract import Array
 from tilegate.imaging.limits import MAX_PROFILE_BYTES
 
 _MODES = {b"RGB ": "RGB", b"GRAY": "L", b"CMYK": "CMYK"}
-_UNSEEN_LEVELS = 2
+_INVISIBLE_LEVELS = 2
 _DRASTIC_LEVELS = 50
 
 
 def eight_bit(image: Image.Image, profile: bytes | None = None) -> Image.Image:
     """RGB, or RGBA if the picture can be transparent. `profile` matters only for CMYK."""
     if image.mode.startswith(("I", "F")):
-        image = _deep_grey(image)
+        image = _high_bit_depth_grey(image)
     elif image.mode == "CMYK" and (transform := _transform(profile, "CMYK")):
         return transform.apply(image)
     mode = "RGBA" if image.has_transparency_data else "RGB"
@@ -25,7 +25,7 @@ def eight_bit(image: Image.Image, profile: bytes | None = None) -> Image.Image:
 
 
 def to_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
-    """An RGB picture in the colours that its profile means. A broken profile is ignored."""
+    """Apply an ICC profile to an RGB picture. A broken profile is ignored."""
     if transform := _transform(profile, "RGB"):
         return transform.apply(picture)
     if transform := _transform(profile, "L"):
@@ -36,20 +36,20 @@ def to_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
 
 
 def is_drastic(profile: bytes | None) -> bool:
-    """Whether a viewer that ignores the profile could show quite another picture."""
+    """Whether a viewer that ignores the profile could show a very different picture."""
     transform = _transform(profile, "RGB") or _transform(profile, "L")
     return transform is not None and _mean_shift(transform) > _DRASTIC_LEVELS
 
 
-def _deep_grey(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips these to white."""
+def _high_bit_depth_grey(image: Image.Image) -> Image.Image:
+    """Scale 16-bit, 32-bit or float grey to 8 bits. Pillow's `convert` would clip it to white."""
     values = np.asarray(image)
     if image.mode.startswith("I;16"):
         grey = Image.fromarray((values >> 8).astype(np.uint8))
         if (key := image.info.get("transparency")) is not None:
             grey.putalpha(Image.fromarray(values != key))
         return grey
-    # Floats and 32-bit integers have no agreed white, so viewers stretch them.
+    # Floats and 32-bit integers have no standard range, so viewers stretch their contrast.
     values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
     low, high = float(values.min()), float(values.max())
     gain = 255 / max(high - low, 1e-6)
@@ -71,8 +71,8 @@ def _build(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
     except (OSError, ImageCms.PyCMSError):
         return None
-    # Most profiles are sRGB under some name, and applying one costs half as much as decoding.
-    return None if mode == "RGB" and _shifts(transform).max() <= _UNSEEN_LEVELS else transform
+    # Skip profiles that equal sRGB, as most do: applying one costs half as much as decoding.
+    return None if mode == "RGB" and _shifts(transform).max() <= _INVISIBLE_LEVELS else transform
 
 
 @lru_cache(maxsize=32)
@@ -81,7 +81,7 @@ def _mean_shift(transform: ImageCms.ImageCmsTransform) -> float:
 
 
 def _shifts(transform: ImageCms.ImageCmsTransform) -> Array:
-    """`(1, colours, 3)`: by how many levels the transform moves a spread of colours."""
+    """`(1, colours, 3)`: by how many levels the transform moves a grid of RGB colours."""
     cube = (np.indices((18, 18, 18)).reshape(3, 1, -1).transpose(1, 2, 0) * 15).astype(np.uint8)
     probe = Image.fromarray(cube).convert(transform.input_mode)
     shifts: Array = np.asarray(transform.apply(probe), np.int16) - np.asarray(probe.convert("RGB"))

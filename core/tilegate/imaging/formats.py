@@ -1,9 +1,9 @@
-"""Telling a file's format by its content."""
+"""Detecting a file's format from its first bytes."""
 
 import re
 
 SNIFF_BYTES = 4096
-"""Enough for `sniff`. Rasters need 64; an SVG's root element must begin within the head."""
+"""How much `sniff` needs. Raster formats need 64 bytes; an SVG's root must start in this many."""
 
 _MAX_PROLOG = 2**20
 _SIGNATURES = {
@@ -22,7 +22,7 @@ _RASTER = re.compile(
     b"|".join(b"(?P<%b>%b)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
     re.DOTALL,
 )
-# Possessive throughout, so that the time is linear in the text.
+# The quantifiers are possessive, so that matching takes linear time.
 _SVG = re.compile(
     r"""(?: \s++ | <\?.*?\?> | <!--.*?--> | <!DOCTYPE [^>\[]*+ (?:\[.*?\]\s*+)? > )*+
     <(?:[\w.-]++:)?svg[\s>/]""",
@@ -37,6 +37,6 @@ def sniff(head: bytes) -> str | None:
     """
     if raster := _RASTER.match(head):
         return raster.lastgroup
-    # XML's markup is ASCII in UTF-8, and ASCII between zeros in UTF-16.
+    # Dropping zero bytes lets the same pattern match UTF-8 and UTF-16.
     markup = head[:_MAX_PROLOG].replace(b"\0", b"").decode("ascii", "ignore")
     return "SVG" if _SVG.match(markup) else None

@@ -1,4 +1,4 @@
-"""What a reader is given, and what it gives back."""
+"""The types that all format readers share."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,19 +19,19 @@ class Frame:
     """RGB or RGBA. It is valid only until the reader is asked for the next frame."""
     name: str = ""
     orientation: int = 1
-    """As EXIF numbers them. Like the profile, it is cheaper to apply after scaling."""
+    """The EXIF orientation. It and `profile` are applied after scaling, where they cost less."""
     profile: bytes | None = None
     duration_ms: float = 0
     count: int = 1
     """How many frames the file has."""
     reduced: int = 1
-    """`image` was decoded this many times smaller than `full_size`, and rounded up."""
+    """`image` is `full_size` divided by this factor and rounded up."""
     full_size: Size | None = None
     place: Place = Place()
 
     @property
     def shown_size(self) -> Size:
-        """Before the orientation is applied."""
+        """The full size, before the orientation is applied."""
         return self.full_size or self.image.size
 
 
@@ -42,10 +42,11 @@ class Reading:
     reduction: Callable[[Size], float]
     """By how much a picture of this size may shrink before any of its views loses detail."""
     embedded: Callable[[bytes, "Reading"], Iterator[Frame]]
-    """The reader for a file of any format."""
+    """Reads an embedded file of any format."""
     work: int = 0
+    """The decoding cost so far, in pixels."""
     has_gaps: bool = False
-    """Something that a browser may show could not be decoded."""
+    """Whether a browser may show something that we could not decode."""
 
     def spend(self, work: int) -> None:
         self.work += work
@@ -53,7 +54,7 @@ class Reading:
             raise too_much_work(f"decoding the file takes more than {MAX_WORK:,} pixels of work")
 
     def admit(self, size: Size, frames: int = 1, limit: int = MAX_PIXELS) -> None:
-        """Call with the header's numbers, before decoding."""
+        """Check the size and frame count in the header against the limits, before decoding."""
         pixels = check_pixels(size, limit)
         check_frames(frames)
         self.spend(pixels * frames)

@@ -1,4 +1,4 @@
-"""How much one file may ask for. Each check comes before the memory or time is taken."""
+"""Resource limits for one file. Each is checked before the memory or time is spent."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from tilegate.errors import ImageError
 MAX_PIXELS = 80_000_000
 """In one frame or page."""
 MAX_JPEG_PIXELS = 210_000_000
-"""In a JPEG of one scan, which is decoded straight to a smaller size."""
+"""In a baseline JPEG, which libjpeg decodes directly at a reduced size."""
 MAX_SIDE = 2**20
 """Pillow keeps a pointer for each row, so a thin picture costs more than its pixels."""
 MAX_FRAMES = 5_000
@@ -18,7 +18,7 @@ MAX_PAGES = 500
 MAX_WORK = 600_000_000
 """Pixels over all frames, pages and embedded pictures."""
 MAX_PIECES = 400_000
-"""Chunks, blocks, boxes or elements: each costs a step of Python, however small it is."""
+"""Chunks, blocks, boxes or elements: each costs a Python loop iteration, however small it is."""
 MAX_SCANS = 100
 """Passes over a progressive JPEG. Chromium stops there too."""
 MAX_PROFILE_BYTES = 4 * 2**20
@@ -70,7 +70,7 @@ def counted(pieces: Iterable[Piece]) -> Iterator[Piece]:
 
 
 class CountedFile(io.BytesIO):
-    """Holds those of Pillow's parsers that are written in Python to `MAX_PIECES` reads."""
+    """A file that allows `MAX_PIECES` reads, to bound Pillow's pure-Python parsers."""
 
     _reads = 0
 

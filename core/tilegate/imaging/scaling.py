@@ -12,12 +12,12 @@ try:
     import cykooz_resizer as simd
 except ModuleNotFoundError:  # on Arm Linux
     simd = None
-# The resizer reads Pillow's private C structures, so it is kept from releases it has not met.
+# The resizer reads Pillow's private C structures, so we use it only with tested releases.
 if PIL.__version__.partition(".")[0] not in ("12", "13"):
     simd = None
 
 _REDUCING_GAP = 3
-"""Blocks of pixels are averaged first, down to this many times the target. The filter hides it."""
+"""As Pillow's `reducing_gap`: a fast box filter first shrinks to this many times the target."""
 
 
 def scale(image: Image.Image, box: Box, geometry: Geometry) -> Image.Image:
@@ -31,7 +31,7 @@ def scale(image: Image.Image, box: Box, geometry: Geometry) -> Image.Image:
     kernel = {"bilinear": simd.FilterType.bilinear, "bicubic": simd.FilterType.catmull_rom}
     options = simd.ResizeOptions(
         simd.ResizeAlg.convolution(kernel[geometry.resample]),
-        # The library adds the width back to the left edge, and refuses a rounding error.
+        # The library refuses a box whose left + width rounds to just past the image's edge.
         crop_box=simd.CropBox(left, top, right - left - 1e-6, bottom - top - 1e-6),
     )
     scaled = Image.new(image.mode, (size, size), None)
@@ -40,7 +40,7 @@ def scale(image: Image.Image, box: Box, geometry: Geometry) -> Image.Image:
 
 
 def _reduced(image: Image.Image, box: Box, size: int) -> tuple[Image.Image, Box]:
-    """As little of the image as the filter needs, and where `box` lies in that."""
+    """Crop to `box` plus the filter's margin and shrink. Also return `box` in the new image."""
     left, top, right, bottom = box
     across, down = (
         max(1, int(span / size / _REDUCING_GAP)) for span in (right - left, bottom - top)

@@ -21,9 +21,9 @@ from tilegate.imaging.selection import Candidate, Selection
 from tilegate.imaging.windows import Window, whole_box, windows
 
 MAX_WINDOWS = 6_000
-"""Over all frames. Past it the frames are judged whole, and the coverage is incomplete."""
+"""Summed over all frames. Beyond it frames get no windows, and the coverage is incomplete."""
 _THINNEST = 8
-_LARGEST_SPECK = 16
+_LARGEST_TINY_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: 
 
 
 def _is_too_small(size: Size) -> bool:
-    return min(size) < _THINNEST or max(size) <= _LARGEST_SPECK
+    return min(size) < _THINNEST or max(size) <= _LARGEST_TINY_SIDE
 
 
 def _reduction(geometry: Geometry, close_windows: bool, size: Size) -> float:
@@ -89,30 +89,32 @@ def _reduction(geometry: Geometry, close_windows: bool, size: Size) -> float:
 def _candidates(
     frame: Frame, parts: list[Window], geometry: Geometry
 ) -> Iterator[tuple[str, Candidate]]:
-    """The frame whole and in windows, over each backdrop. Each comes with its track's name."""
+    """The frame whole and in windows, over each backdrop. Yields `(track, candidate)`."""
     size = upright_size(frame.shown_size, frame.orientation)
 
     def candidate(part: Window, variant: str, picture: Image.Image) -> tuple[str, Candidate]:
-        track, place = joined(part.name, variant), replace(frame.place, box=_shares(part.box, size))
+        track, place = (
+            joined(part.name, variant),
+            replace(frame.place, box=_as_fractions(part.box, size)),
+        )
         name = joined(frame.name, track) or "whole"
         return track, Candidate(name, place, picture, frame.duration_ms)
 
     for part, scaled in _scaled(frame, parts, geometry):
-        backed = [
+        composites = [
             candidate(part, backdrop, to_srgb(picture, frame.profile))
             for backdrop, picture in _over_backdrops(scaled)
         ]
-        # White ink vanishes on the light backdrop, so the dark one must be the first view.
-        if len(backed) == 2 and 4 * backed[0][1].contrast < backed[1][1].contrast:
-            backed.reverse()
-        yield from backed
+        # A white drawing is invisible on the light backdrop, so the dark one then goes first.
+        if len(composites) == 2 and 4 * composites[0][1].contrast < composites[1][1].contrast:
+            composites.reverse()
+        yield from composites
         if is_drastic(frame.profile):
             for backdrop, picture in _over_backdrops(scaled):
                 yield candidate(part, joined(backdrop, "without profile"), picture)
 
 
-def _shares(box: Box, size: Size) -> Box:
-    """From pixels to fractions of the width and height."""
+def _as_fractions(box: Box, size: Size) -> Box:
     left, top, right, bottom = (round(e / side, 6) for e, side in zip(box, size * 2, strict=True))
     return left, top, right, bottom
 
@@ -122,7 +124,7 @@ def _scaled(
 ) -> Iterator[tuple[Window, Image.Image]]:
     image = frame.image
     if image.mode == "RGBA":
-        image = image.convert("RGBa")  # premultiplied, or hidden colours would bleed into the rest
+        image = image.convert("RGBa")  # premultiply, so that transparent pixels do not bleed
     extent = (frame.shown_size[0] / frame.reduced, frame.shown_size[1] / frame.reduced)
     whole = Window("", whole_box(upright_size(frame.shown_size, frame.orientation), geometry))
     # A centre crop can be a pixel off centre, so its position depends on the orientation.

@@ -1,4 +1,4 @@
-"""Where in a picture to look. The layout depends on the size alone, so names are stable."""
+"""Crops to judge beside the whole picture. They depend only on its size, so names are stable."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -10,7 +10,7 @@ from tilegate.imaging.frames import Size
 STRIP_ASPECT = 3
 """A picture longer than this many times its width is a strip."""
 CLOSE_FROM_SIDE = 400
-"""The shortest side that is worth closer windows."""
+"""A picture gets close windows only if its short side has at least this many pixels."""
 _WINDOWS = 15
 """With the whole picture, these fill the default budget of views."""
 _LONGEST_WINDOW = 2
@@ -53,7 +53,7 @@ def windows(size: Size, close: bool) -> list[Window]:
 
 
 def _strip_window(size: Size) -> tuple[Size, float]:
-    """Squares that overlap by half. To stay few, they overlap less, and then grow longer."""
+    """The window size and overlap. Longer strips get less overlap, and then longer windows."""
     short, long = sorted(size)
     if _count(long, short, 1 / 2) <= _WINDOWS:
         return (short, short), 1 / 2
@@ -63,7 +63,7 @@ def _strip_window(size: Size) -> tuple[Size, float]:
 
 
 def _close_side(size: Size) -> int:
-    """The smallest square that keeps the windows few, and in any case closer than the whole."""
+    """The smallest side that needs at most `_WINDOWS` squares, up to 2/3 of the short side."""
     side = min(size) * 2 // 3
     while (smaller := int(side * 0.97)) >= _SMALLEST_CLOSE_WINDOW:
         across, down = (_count(length, smaller, _CLOSE_OVERLAP) for length in size)

@@ -3,7 +3,7 @@
 `tilegate_training.intent` fits it.
 """
 
-from tilegate.intent.hierarchy import Hierarchy, Wiring, inputs_above, unit_features
+from tilegate.intent.hierarchy import Hierarchy, Wiring, next_layer_inputs, power_normalise
 from tilegate.intent.layer import Kernel, Layer, Projection, Question
 
 __all__ = [
@@ -13,6 +13,6 @@ __all__ = [
     "Projection",
     "Question",
     "Wiring",
-    "inputs_above",
-    "unit_features",
+    "next_layer_inputs",
+    "power_normalise",
 ]

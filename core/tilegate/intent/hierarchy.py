@@ -17,36 +17,38 @@ from tilegate.errors import BundleError
 from tilegate.intent.layer import Kernel, Layer, Projection, Question
 
 FORMAT_VERSION = 1
-_ARRAYS = ("support", "weights", "intercepts", "sides", "slopes", "biases")
+_ARRAYS = ("support", "dual_coef", "intercepts", "coding", "slopes", "biases")
+_FILE_KEYS = {"dual_coef": "weights", "coding": "sides"}
+"""The fields of `Layer` that format 1 stores under other names."""
 
 
 class Wiring(StrEnum):
-    """What a layer sees of the layers below it."""
+    """What a layer takes as input from the layers below it."""
 
     DECISIONS = "decisions"
-    """The decision values of all of them. The first layer sees `unit_features`."""
+    """The decision values of all of them. The first layer takes power-normalised features."""
     VALUES = "values"
-    """The elected values of the one just below, by number. The first layer sees raw features."""
+    """The predicted labels of the one just below, as numbers. The first takes raw features."""
 
 
-def unit_features(features: Array) -> Array:
-    """Signed square roots at unit length, so that no channel dominates. `(rows, width)`."""
+def power_normalise(features: Array) -> Array:
+    """Signed square root and L2 norm of `(rows, width)`, so that no channel dominates."""
     roots = np.sign(features) * np.sqrt(np.abs(features))
     units: Array = roots / np.maximum(np.linalg.norm(roots, axis=1, keepdims=True), 1e-12)
     return units
 
 
-def inputs_above(
+def next_layer_inputs(
     wiring: Wiring, features: Array, layers: Sequence[Layer], decisions: Sequence[Array]
 ) -> Array:
-    """What the layer above `layers` sees, given their `(rows, machines)` decision values.
+    """The input of the layer above `layers`, given their `(rows, svms)` decision values.
 
-    A layer whose labels never varied has no machines, and is passed over.
+    A layer whose labels never varied has no SVMs, and is skipped.
     """
     below = [pair for pair in zip(layers, decisions, strict=True) if pair[0].intercepts.size]
     if not below:
         features = features.astype(np.float64)
-        return unit_features(features) if wiring is Wiring.DECISIONS else features
+        return power_normalise(features) if wiring is Wiring.DECISIONS else features
     if wiring is Wiring.DECISIONS:
         return np.hstack(decisions)
     layer, values = below[-1]
@@ -64,16 +66,16 @@ class Hierarchy:
 
     @property
     def width(self) -> int:
-        """Of the features that it takes."""
+        """The number of input features."""
         first = next(iter(self.layers.values()))
         return len(first.projection.centre) if first.projection else int(first.support.shape[1])
 
     def decisions(self, features: Array) -> dict[str, Array]:
-        """`(rows, width)` to each layer's decision values, `(rows, machines)`."""
+        """`(rows, width)` to each layer's decision values, `(rows, svms)`."""
         layers = list(self.layers.values())
         decisions: list[Array] = []
         for depth, layer in enumerate(layers):
-            inputs = inputs_above(self.wiring, features, layers[:depth], decisions)
+            inputs = next_layer_inputs(self.wiring, features, layers[:depth], decisions)
             decisions.append(layer.decisions(inputs))
         return dict(zip(self.layers, decisions, strict=True))
 
@@ -114,9 +116,9 @@ class Hierarchy:
         arrays: dict[str, Any] = {}
         layers = {}
         for name, layer in self.layers.items():
-            arrays |= {f"{name}.{field}": getattr(layer, field) for field in _ARRAYS}
+            arrays |= {_key(name, field): getattr(layer, field) for field in _ARRAYS}
             if layer.projection:
-                arrays |= {f"{name}.{field}": v for field, v in vars(layer.projection).items()}
+                arrays |= {_key(name, field): v for field, v in vars(layer.projection).items()}
             questions = [asdict(question) for question in layer.questions]
             layers[name] = {"kernel": asdict(layer.kernel), "questions": questions}
         header = {"format_version": FORMAT_VERSION, "wiring": self.wiring, "layers": layers}
@@ -135,15 +137,19 @@ class Hierarchy:
                     )
                 layers = {n: _read_layer(n, entry, arrays) for n, entry in header["layers"].items()}
             hierarchy = cls(Wiring(header["wiring"]), layers)
-            hierarchy.explain(np.ones((1, hierarchy.width)))  # arrays that do not fit fail here
+            hierarchy.explain(np.ones((1, hierarchy.width)))  # raises if shapes do not match
         except (ValueError, LookupError, TypeError, EOFError, zipfile.error, zlib.error) as error:
             raise BundleError(f"{path} holds no intent hierarchy ({error})") from error
         return hierarchy
 
 
+def _key(layer: str, field: str) -> str:
+    return f"{layer}.{_FILE_KEYS.get(field, field)}"
+
+
 def _read_layer(name: str, entry: dict[str, Any], arrays: Any) -> Layer:
     def read(field: str) -> Array:
-        array: Array = arrays[f"{name}.{field}"].astype(np.float64)
+        array: Array = arrays[_key(name, field)].astype(np.float64)
         return array
 
     projection = None

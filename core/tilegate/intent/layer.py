@@ -27,11 +27,11 @@ class Projection:
     basis: Array
     """`(width, dimensions)`"""
     radius: float
-    """Longer vectors are cut to this length, as a polynomial grows without bound past its data."""
+    """Longer vectors are clipped to this norm, because a polynomial extrapolates badly."""
 
     def __call__(self, inputs: Array) -> Array:
         """`(rows, width)` to `(rows, dimensions)`."""
-        points = _product(inputs - self.centre, self.basis)
+        points = _matmul(inputs - self.centre, self.basis)
         lengths = np.linalg.norm(points, axis=1, keepdims=True)
         capped: Array = points * (self.radius / np.maximum(lengths, self.radius))
         return capped
@@ -45,7 +45,7 @@ class Kernel:
 
     def __call__(self, points: Array, support: Array) -> Array:
         """`(rows, dimensions)` and `(vectors, dimensions)` to `(rows, vectors)`."""
-        base = self.gamma * _product(points, support.T) + self.offset
+        base = self.gamma * _matmul(points, support.T) + self.offset
         power: Array = base
         for _ in range(self.degree - 1):  # `**` calls pow() above degree 2, which is far slower
             power = power * base
@@ -54,48 +54,48 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Layer:
-    """`slots` is the most values that any of the questions has."""
+    """In the shapes, `classes` is the largest number of values that any question has."""
 
     questions: tuple[Question, ...]
     projection: Projection | None
     kernel: Kernel
     support: Array
     """`(vectors, dimensions)`"""
-    weights: Array
-    """`(vectors, machines)`: dual coefficients, 0 where a machine does not use the vector."""
+    dual_coef: Array
+    """`(vectors, svms)`: dual coefficients, 0 where an SVM does not use the vector."""
     intercepts: Array
-    """`(machines,)`"""
-    sides: Array
-    """`(machines, questions, slots)`: 1 for a machine's positive values, -1 for its negative."""
+    """`(svms,)`"""
+    coding: Array
+    """`(svms, questions, classes)`: 1 for an SVM's positive classes, -1 for its negative ones."""
     slopes: Array
-    """`(machines, questions, slots)`: with `biases`, turns decision values into logits."""
+    """`(svms, questions, classes)`: with `biases`, turns decision values into logits."""
     biases: Array
-    """`(questions, slots)`: minus infinity for a value that no training picture had."""
+    """`(questions, classes)`: minus infinity for a class that no training picture had."""
 
     def decisions(self, inputs: Array) -> Array:
-        """`(rows, width)` to the SVMs' decision values, `(rows, machines)`."""
+        """`(rows, width)` to the SVMs' decision values, `(rows, svms)`."""
         points = self.projection(inputs) if self.projection else inputs
         decisions: Array = (
-            _product(self.kernel(points, self.support), self.weights) + self.intercepts
+            _matmul(self.kernel(points, self.support), self.dual_coef) + self.intercepts
         )
         return decisions
 
     def probabilities(self, decisions: Array) -> Array:
-        """`(rows, machines)` to calibrated probabilities, `(rows, questions, slots)`."""
-        return softmax(self._by_value(decisions, self.slopes) + self.biases)
+        """`(rows, svms)` to calibrated probabilities, `(rows, questions, classes)`."""
+        return softmax(self._per_class(decisions, self.slopes) + self.biases)
 
     def votes(self, decisions: Array) -> Array:
-        """`(rows, machines)` to the index of each question's elected value, `(rows, questions)`."""
-        tally = self._by_value(np.sign(decisions), self.sides)
-        elected: Array = np.where(np.isfinite(self.biases), tally, -np.inf).argmax(axis=2)
-        return elected
+        """`(rows, svms)` to each question's class with the most votes, `(rows, questions)`."""
+        tally = self._per_class(np.sign(decisions), self.coding)
+        winners: Array = np.where(np.isfinite(self.biases), tally, -np.inf).argmax(axis=2)
+        return winners
 
-    def _by_value(self, decisions: Array, table: Array) -> Array:
-        flat = _product(decisions, table.reshape(len(table), self.biases.size))
+    def _per_class(self, decisions: Array, table: Array) -> Array:
+        flat = _matmul(decisions, table.reshape(len(table), self.biases.size))
         return flat.reshape(-1, *self.biases.shape)
 
 
-def _product(rows: Array, matrix: Array) -> Array:
-    """One image's views do without BLAS, whose threads would then spin on the backbone's cores."""
+def _matmul(rows: Array, matrix: Array) -> Array:
+    """Avoid BLAS for one image's views: its idle threads would spin on the backbone's cores."""
     product: Array = rows @ matrix if len(rows) > MAX_BATCH else np.einsum("ij,jk", rows, matrix)
     return product

@@ -12,7 +12,7 @@ hierarchy.scores(other_features)  # the probability of "yes"
 from tilegate_training.intent.fitting import fit_intent
 from tilegate_training.intent.folds import make_folds
 from tilegate_training.intent.labels import Labels, load_arrays
-from tilegate_training.intent.recipes import RECIPES, Recipe
+from tilegate_training.intent.recipes import RECIPES, IntentRecipe
 from tilegate_training.intent.validation import Agreement, Figures, HeldOut, cross_validate
 
 __all__ = [
@@ -20,8 +20,8 @@ __all__ = [
     "Agreement",
     "Figures",
     "HeldOut",
+    "IntentRecipe",
     "Labels",
-    "Recipe",
     "cross_validate",
     "fit_intent",
     "load_arrays",

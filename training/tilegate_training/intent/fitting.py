@@ -1,4 +1,4 @@
-"""The hierarchy that is served: fitted on every row, showing what cross-validation bears out."""
+"""Fitting the served hierarchy on all rows. Cross-validation decides which findings it shows."""
 
 from dataclasses import replace
 
@@ -6,14 +6,14 @@ from tilegate.contract import Array
 from tilegate.intent import Hierarchy
 from tilegate_training.intent.labels import Labels
 from tilegate_training.intent.layers import fit_layers
-from tilegate_training.intent.recipes import RECIPES, Recipe
+from tilegate_training.intent.recipes import RECIPES, IntentRecipe
 from tilegate_training.intent.validation import HeldOut, cross_validate
 
 
 def fit_intent(
     features: Array,
     labels: Labels,
-    recipe: Recipe = RECIPES["default"],
+    recipe: IntentRecipe = RECIPES["default"],
     held_out: HeldOut | None = None,
 ) -> Hierarchy:
     """Fit on a model's raw `(rows, width)` features.

@@ -10,7 +10,7 @@ from tilegate_training.intent.labels import Labels
 
 
 def make_folds(labels: Labels, count: int, seed: int = 0) -> Array:
-    """Each row's fold, `(rows,)`. A group stays whole, and folds have like shares of "yes".
+    """Each row's fold, `(rows,)`. Groups stay whole, and the folds are stratified on "yes".
 
     There are fewer than `count` folds when there are too few groups.
     """

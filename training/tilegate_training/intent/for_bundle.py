@@ -1,4 +1,4 @@
-"""An intent hierarchy on one bundle's own features, from a user's sheet."""
+"""`train-intent`: fit a hierarchy on a bundle's features and a user's labels."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +24,7 @@ class Trained:
 
 
 def train_for_bundle(moderator: Moderator, sheet: IntentSheet, recipe: str, out: Path) -> Trained:
-    """Write `out`: the moderator's bundle, with a hierarchy in place of any that it had."""
+    """Write `out`: the moderator's bundle, with a new hierarchy replacing any old one."""
     check_enough(sheet.labels)
     with new_bundle(out, new_head_for=moderator.bundle) as folder:
         read = run_over(sheet.paths, lambda path: _features(moderator, path))
@@ -43,7 +43,7 @@ def train_for_bundle(moderator: Moderator, sheet: IntentSheet, recipe: str, out:
 
 
 def _features(moderator: Moderator, path: Path) -> Array:
-    """`(width,)`, of the view that stands for the image, from the engines that will serve it."""
+    """`(width,)` features of the image's first view, from the engines that will serve them."""
     features: Array = moderator.tensors(path)[FEATURES.name][0].copy()
     if not np.isfinite(features).all():
         raise ModelError(f"the model's features for {path} are not finite numbers")

@@ -1,4 +1,4 @@
-"""The answers that the hierarchy is fitted on."""
+"""The labels that the hierarchy is fitted on."""
 
 import zipfile
 from collections.abc import Iterator, Mapping

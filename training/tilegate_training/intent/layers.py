@@ -1,7 +1,7 @@
 """Fitting the layers from the bottom up.
 
-What the upper layers train on, every calibration and every choice of setting rest on out-of-fold
-decision values, because those are what an unseen picture gets.
+Stacking, calibration and hyperparameter search all use out-of-fold decision values, because those
+are distributed like the values of an unseen picture.
 """
 
 from collections.abc import Sequence
@@ -13,72 +13,75 @@ from sklearn.metrics import roc_auc_score
 
 from tilegate.contract import Array
 from tilegate.errors import InputError
-from tilegate.intent import Hierarchy, Kernel, Layer, Projection, Wiring, inputs_above
-from tilegate_training.intent import machines
+from tilegate.intent import Hierarchy, Kernel, Layer, Projection, Wiring, next_layer_inputs
+from tilegate_training.intent import svms
 from tilegate_training.intent.folds import make_folds
 from tilegate_training.intent.labels import MISSING, Labels
 from tilegate_training.intent.questions import INTENT, LAYERS, YES
-from tilegate_training.intent.recipes import Recipe, Setting
+from tilegate_training.intent.recipes import Hyperparameters, IntentRecipe
 
 DIMENSIONS = 64
 
 
-def fit_layers(features: Array, labels: Labels, recipe: Recipe) -> Hierarchy:
-    """A hierarchy on `(rows, width)` features, which shows no finding yet."""
+def fit_layers(features: Array, labels: Labels, recipe: IntentRecipe) -> Hierarchy:
+    """Fit on `(rows, width)` features. No question is marked as `shown` yet."""
     folds = make_folds(labels, recipe.inner_folds)
     layers: dict[str, Layer] = {}
-    held_out: list[Array] = []
+    out_of_fold: list[Array] = []
     for name in recipe.layers:
-        seen = taught = inputs_above(recipe.wiring, features, list(layers.values()), held_out)
-        learnt = [below for below, layer in layers.items() if layer.intercepts.size]
-        if learnt and recipe.wiring is Wiring.VALUES:
-            below = learnt[-1]
-            taught = np.where(labels.answers[below] == MISSING, seen, labels.numbers(below))
-        layers[name], decisions = _fit_layer(name, taught, seen, labels, folds, recipe)
-        held_out.append(decisions)
+        test = train = next_layer_inputs(recipe.wiring, features, [*layers.values()], out_of_fold)
+        fitted_below = [below for below, layer in layers.items() if layer.intercepts.size]
+        if fitted_below and recipe.wiring is Wiring.VALUES:
+            below = fitted_below[-1]
+            train = np.where(labels.answers[below] == MISSING, test, labels.numbers(below))
+        layers[name], decisions = _fit_layer(name, train, test, labels, folds, recipe)
+        out_of_fold.append(decisions)
     return Hierarchy(recipe.wiring, layers)
 
 
 def _fit_layer(
-    name: str, taught: Array, seen: Array, labels: Labels, folds: Array, recipe: Recipe
+    name: str, train: Array, test: Array, labels: Labels, folds: Array, recipe: IntentRecipe
 ) -> tuple[Layer, Array]:
-    """The layer, and its out-of-fold `(rows, machines)` decision values on the `seen` inputs."""
+    """The layer, and its out-of-fold `(rows, svms)` decision values on `test`.
+
+    `train` and `test` are the same rows. They differ where `train` holds true labels from below.
+    """
     questions, answers = LAYERS[name], labels.answers[name]
-    contests: machines.Contests
+    strategy: svms.Strategy
     if recipe.wiring is Wiring.VALUES:
-        projection, balanced, contests = None, False, machines.each_pair
-        support = taught.astype(np.float32)
-        gamma = 1 / (taught.shape[1] * (float(taught.var()) or 1))
+        projection, balanced, strategy = None, False, svms.one_vs_one
+        support = train.astype(np.float32)
+        gamma = 1 / (train.shape[1] * (float(train.var()) or 1))
     else:
-        projection, gamma, balanced = _projection(taught), 1.0, True
-        contests = machines.each_step if name == "intent" else machines.each_against_rest
-        seen = projection(seen)
-        support = seen.astype(np.float16)  # rounded before fitting, so the small file is exact
+        projection, gamma, balanced = _projection(train), 1.0, True
+        strategy = svms.ordinal if name == "intent" else svms.one_vs_rest
+        test = projection(test)
+        support = test.astype(np.float16)  # round first, so that the stored SVM is the fitted one
     points = support.astype(np.float64)
-    setting = _best_setting(recipe.layers[name], points, labels, folds)
-    kernel = Kernel(setting.degree, gamma, setting.offset)
+    params = _grid_search(recipe.layers[name], points, labels, folds)
+    kernel = Kernel(params.degree, gamma, params.offset)
     gram = kernel(points, points)
 
-    sides = machines.choose_sides(answers, max(len(q.values) for q in questions), contests)
-    targets = machines.targets_of(answers, sides)
-    weights, intercepts = machines.fit_machines(gram, targets, setting.cost, balanced)
-    decisions = machines.held_out_decisions(
-        gram, kernel(seen, points), targets, folds, setting.cost, balanced
+    coding = svms.coding_matrix(answers, max(len(q.values) for q in questions), strategy)
+    targets = svms.binary_targets(answers, coding)
+    dual_coef, intercepts = svms.fit_svms(gram, targets, params.c, balanced)
+    decisions = svms.out_of_fold_decisions(
+        gram, kernel(test, points), targets, folds, params.c, balanced
     )
-    if contests is machines.each_step:  # Platt scaling of "yes", so "no" stands for "maybe" too
+    if strategy is svms.ordinal:  # Platt scaling of "yes" against "maybe" and "no" together
         answers = np.where(answers == YES, YES, 0)
-    used = weights.any(axis=1)
-    support, weights = support[used], weights[used].astype(np.float32)
-    slopes, biases = _calibrate(decisions, answers, sides)
+    used = dual_coef.any(axis=1)
+    support, dual_coef = support[used], dual_coef[used].astype(np.float32)
+    slopes, biases = _calibrate(decisions, answers, coding)
     layer = Layer(
-        questions, projection, kernel, support, weights, intercepts, sides, slopes, biases
+        questions, projection, kernel, support, dual_coef, intercepts, coding, slopes, biases
     )
     return layer, decisions
 
 
 def _projection(inputs: Array) -> Projection:
-    """Onto the leading principal components, scaled so that a typical row has length 1."""
-    if inputs.std(axis=0).max(initial=0) < 1e-4:  # the scale would not fit half precision
+    """PCA, scaled so that a typical row has norm 1."""
+    if inputs.std(axis=0).max(initial=0) < 1e-4:  # the scale would overflow float16
         raise InputError("the pictures or their attributes vary too little to learn from")
     pca = PCA(min(DIMENSIONS, *inputs.shape), random_state=0).fit(inputs)
     basis = (pca.components_.T / np.sqrt(pca.explained_variance_.sum())).astype(np.float16)
@@ -86,43 +89,43 @@ def _projection(inputs: Array) -> Projection:
     return Projection(pca.mean_, basis, float(lengths.max()))
 
 
-def _best_setting(
-    settings: Sequence[Setting], points: Array, labels: Labels, folds: Array
-) -> Setting:
-    """The one under which `(rows, dimensions)` points best predict intent, out of fold.
+def _grid_search(
+    grid: Sequence[Hyperparameters], points: Array, labels: Labels, folds: Array
+) -> Hyperparameters:
+    """The entry with the best out-of-fold AUC for intent, on `(rows, dimensions)` points.
 
-    Judging by intent takes two machines, where the attributes' own would take about fifty.
+    Scoring on intent needs two SVMs, where scoring on the attributes would need about fifty.
     """
-    if len(settings) == 1:
-        return settings[0]
+    if len(grid) == 1:
+        return grid[0]
     intent = labels.answers["intent"]
-    sides = machines.choose_sides(intent, len(INTENT.values), machines.each_step)
-    targets = machines.targets_of(intent, sides)
+    coding = svms.coding_matrix(intent, len(INTENT.values), svms.ordinal)
+    targets = svms.binary_targets(intent, coding)
 
-    def auc(setting: Setting) -> float:
-        gram = Kernel(setting.degree, 1.0, setting.offset)(points, points)
-        decisions = machines.held_out_decisions(gram, gram, targets, folds, setting.cost, True)
+    def auc(params: Hyperparameters) -> float:
+        gram = Kernel(params.degree, 1.0, params.offset)(points, points)
+        decisions = svms.out_of_fold_decisions(gram, gram, targets, folds, params.c, True)
         return float(roc_auc_score(labels.yes, decisions.sum(axis=1)))
 
-    return max(settings, key=auc)
+    return max(grid, key=auc)
 
 
-def _calibrate(decisions: Array, answers: Array, sides: Array) -> tuple[Array, Array]:
+def _calibrate(decisions: Array, answers: Array, coding: Array) -> tuple[Array, Array]:
     """`Layer.slopes` and `Layer.biases`: a logistic regression for each question."""
-    slopes, biases = np.zeros(sides.shape, np.float32), np.full(sides.shape[1:], -np.inf)
+    slopes, biases = np.zeros(coding.shape, np.float32), np.full(coding.shape[1:], -np.inf)
     for question, column in enumerate(answers.T):
         known = column != MISSING
         if len(np.unique(column[known])) < 2:
             biases[question, max(column.max(), 0)] = 0
             continue
-        own = np.flatnonzero(sides[:, question].any(axis=1))
+        own = np.flatnonzero(coding[:, question].any(axis=1))
         values = decisions[known][:, own]
-        # Decision values shrink with C, and the regression's penalty must not follow them.
-        mean, spread = values.mean(axis=0), np.maximum(values.std(axis=0), 1e-3)
-        model = LogisticRegression(max_iter=1000).fit((values - mean) / spread, column[known])
-        # With two values, scikit-learn gives the second one's logit against the first.
+        # Decision values shrink with C. Standardising keeps the regularisation independent of it.
+        mean, std = values.mean(axis=0), np.maximum(values.std(axis=0), 1e-3)
+        model = LogisticRegression(max_iter=1000).fit((values - mean) / std, column[known])
+        # With two classes, scikit-learn gives the second one's logit against the first.
         biases[question, model.classes_] = 0
         fitted = model.classes_[-len(model.coef_) :]
-        slopes[own[:, None], question, fitted] = (model.coef_ / spread).T
-        biases[question, fitted] = model.intercept_ - model.coef_ @ (mean / spread)
+        slopes[own[:, None], question, fitted] = (model.coef_ / std).T
+        biases[question, fitted] = model.intercept_ - model.coef_ @ (mean / std)
     return slopes, biases

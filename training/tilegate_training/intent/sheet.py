@@ -25,7 +25,7 @@ class IntentSheet:
     paths: tuple[Path, ...]
     labels: Labels
     without_intent: int
-    """How many rows were left out for that reason."""
+    """How many rows were left out because they have no intent label."""
     ignored_columns: tuple[str, ...]
 
 
@@ -52,7 +52,7 @@ def read_intent_sheet(sheet: Path) -> IntentSheet:
         for layer, questions in LAYERS.items()
     }
     paths = [_file(sheet, row) for row in rows]
-    # A picture of nobody named is a group of its own, however many rows list it.
+    # A picture with no `person` is its own group, even if several rows list it.
     people = [
         plain_name(row.cells.get("person", "")) or str(path.resolve())
         for row, path in zip(rows, paths, strict=True)

@@ -1,4 +1,4 @@
-"""Cross-validation. All is fitted again in each fold, the projection and the settings too."""
+"""Nested cross-validation: each fold refits everything, including the PCA and the grid search."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,11 +15,11 @@ from tilegate_training.intent.folds import make_folds
 from tilegate_training.intent.labels import MISSING, Labels
 from tilegate_training.intent.layers import fit_layers
 from tilegate_training.intent.questions import LAYERS, YES
-from tilegate_training.intent.recipes import RECIPES, Recipe
+from tilegate_training.intent.recipes import RECIPES, IntentRecipe
 
 FOLDS = 10
 SIGNIFICANCE = 0.05
-LEAST_GROUPS = 4
+MIN_GROUPS = 4
 
 
 @dataclass(frozen=True)
@@ -46,25 +46,24 @@ class Figures:
 
 @dataclass(frozen=True)
 class Agreement:
-    """How often one question was answered rightly."""
+    """One question's accuracy, compared with always predicting its majority class."""
 
     accuracy: float
     majority: float
-    """The accuracy of always giving the commonest answer."""
     beats_majority: bool
-    """By more than luck would, in a one-sided sign test."""
+    """Whether the gain is significant in a one-sided sign test."""
 
     @classmethod
     def of(cls, true: Array, predicted: Array) -> Self:
         right, baseline = predicted == true, true == np.bincount(true).argmax()
         wins, losses = (right & ~baseline).sum(), (baseline & ~right).sum()
-        chance = binom.sf(wins - 1, wins + losses, 0.5)
-        return cls(float(right.mean()), float(baseline.mean()), bool(chance < SIGNIFICANCE))
+        p_value = binom.sf(wins - 1, wins + losses, 0.5)
+        return cls(float(right.mean()), float(baseline.mean()), bool(p_value < SIGNIFICANCE))
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What each row got from a hierarchy that was fitted without its fold."""
+    """Out-of-fold predictions: each row's come from a hierarchy fitted without its fold."""
 
     labels: Labels
     folds: Array
@@ -89,7 +88,7 @@ class HeldOut:
 
     @property
     def three_way_accuracy(self) -> float | None:
-        """With "maybe" and "no" told apart. None for the default recipe, which does not try to."""
+        """Over "yes", "maybe" and "no". None for the default recipe, which merges the last two."""
         return self.agreements("intent")["intent"].accuracy if self.is_three_way else None
 
     def agreements(self, layer: str) -> dict[str, Agreement]:
@@ -103,17 +102,20 @@ class HeldOut:
 
 
 def check_enough(labels: Labels) -> None:
-    """Each fold, and each fold inside it, must leave both answers to train on."""
+    """Raise unless every outer and inner fold can have both classes to train on."""
     for name, rows in (("yes", labels.yes), ("maybe or no", ~labels.yes)):
-        if (found := len(np.unique(labels.groups[rows]))) < LEAST_GROUPS:
+        if (found := len(np.unique(labels.groups[rows]))) < MIN_GROUPS:
             raise InputError(
-                f"too few labels: intent must be {name} in pictures of at least {LEAST_GROUPS} "
+                f"too few labels: intent must be {name} in pictures of at least {MIN_GROUPS} "
                 f"different people, and is for {found}"
             )
 
 
 def cross_validate(
-    features: Array, labels: Labels, recipe: Recipe = RECIPES["default"], folds: Array | None = None
+    features: Array,
+    labels: Labels,
+    recipe: IntentRecipe = RECIPES["default"],
+    folds: Array | None = None,
 ) -> HeldOut:
     """`features` is `(rows, width)`, and `folds` each row's fold: by default ten, by group.
 
@@ -124,18 +126,18 @@ def cross_validate(
     scores, predictions = np.zeros(len(labels)), np.zeros(len(labels), bool)
     answers = {n: np.zeros((len(labels), len(LAYERS[n])), np.int64) for n in recipe.layers}
     for fold in track(np.unique(folds), "Cross-validating"):
-        held, training = folds == fold, labels[folds != fold]
-        hierarchy = fit_layers(features[~held], training, recipe)
-        scores[held] = hierarchy.scores(features[held])
-        for name, decisions in hierarchy.decisions(features[held]).items():
+        test, train_labels = folds == fold, labels[folds != fold]
+        hierarchy = fit_layers(features[~test], train_labels, recipe)
+        scores[test] = hierarchy.scores(features[test])
+        for name, decisions in hierarchy.decisions(features[test]).items():
             layer = hierarchy.layers[name]
             if recipe.wiring is Wiring.VALUES:
-                answers[name][held] = layer.votes(decisions)
+                answers[name][test] = layer.votes(decisions)
             else:
-                answers[name][held] = layer.probabilities(decisions).argmax(axis=2)
+                answers[name][test] = layer.probabilities(decisions).argmax(axis=2)
         if recipe.wiring is Wiring.VALUES:
-            predictions[held] = answers["intent"][held, 0] == YES
+            predictions[test] = answers["intent"][test, 0] == YES
         else:
-            # On calibrated scores, this cut weighs sensitivity and specificity alike.
-            predictions[held] = scores[held] > training.yes.mean()
+            # On calibrated scores, the base rate as threshold maximises balanced accuracy.
+            predictions[test] = scores[test] > train_labels.yes.mean()
     return HeldOut(labels, folds, scores, predictions, answers, recipe.wiring is Wiring.VALUES)

@@ -1,7 +1,7 @@
 """One module for each format, with `size(data)` and `frames(data, reading)`.
 
-They use Pillow's plug-in classes directly, so no other plug-in ever sees the bytes, and they set
-none of Pillow's process-wide switches.
+They use Pillow's plug-in classes directly, so no other plug-in ever sees the bytes, and they change
+none of Pillow's global settings.
 """
 
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def display_size(data: bytes) -> Size:
 
 
 def read_frames(data: bytes, reading: Reading) -> Iterator[Frame]:
-    """At least one frame, or an `ImageError`. Damage after the first frame leaves a gap."""
+    """At least one frame, or an `ImageError`. Damage after the first frame sets `has_gaps`."""
     check_bytes(len(data))
     count = 0
     try:
@@ -73,8 +73,8 @@ def _reader(data: bytes) -> Iterator[Reader]:
     except MemoryError:
         raise
     except BaseException as error:
-        # Decoders raise nearly every type, with addresses in the text, and Rust's panics are not
-        # even an `Exception`.
+        # Decoders raise many exception types, some with memory addresses in the message, and a
+        # Rust panic does not derive from `Exception`.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
         raise ImageError(f"the {name} file is damaged", "damaged") from error
@@ -82,5 +82,5 @@ def _reader(data: bytes) -> Iterator[Reader]:
 
 @cache
 def _load(name: str) -> Reader:
-    """On first use, so that a program that meets only JPEG imports only that."""
+    """Import a reader on first use, so that formats which never occur cost nothing."""
     return cast(Reader, import_module(f"{__name__}.{name.lower()}"))

@@ -31,7 +31,7 @@ def boxes(data: bytes, *path: bytes) -> Iterator[IsoBox]:
             length, body = int.from_bytes(data[body : body + 8]), body + 8
         box = IsoBox(kind, at, body, max(body, at + length) if length else end)
         yield box
-        # Several walks are made over one file, so each counts for more.
+        # A box counts as 8 pieces, because one file is walked several times.
         at, count = box.end, count + 8
         check_pieces(count)
 
@@ -43,6 +43,6 @@ def properties(data: bytes, kind: bytes) -> list[bytes]:
 
 
 def check_item_sizes(data: bytes) -> None:
-    """Before a library opens the file, since it would call a huge picture damaged."""
+    """Call before a library opens the file, which would report a huge picture as damaged."""
     for body in properties(data, b"ispe"):
         check_pixels(struct.unpack_from(">II", body, 4))

@@ -1,4 +1,4 @@
-"""Building an animation's frames from the patches that GIF and APNG store.
+"""Compositing an animation's frames from the partial frames (patches) that GIF and APNG store.
 
 Pillow differs from browsers on restoring the previous frame and on clearing to transparent.
 """

@@ -1,4 +1,4 @@
-"""GIF. The blocks are walked here, so that the frames are counted before any is decoded."""
+"""GIF. We parse the blocks ourselves, to count the frames before decoding any."""
 
 import io
 import struct
@@ -59,14 +59,14 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     for patch in patches:
         if all(patch.size):
             reading.spend(max(0, limits.check_pixels(patch.size) - screen[0] * screen[1]))
-    if not patches and screen == (1, 1):  # the shortest tracking pixel
+    if not patches and screen == (1, 1):  # a tracking pixel with no image data
         yield Frame(Image.new("RGBA", screen))
 
     canvas, timeline = Canvas(screen), Timeline(len(patches))
     for index, patch in enumerate(patches):
         flags, delay, _ = struct.unpack("<BHB", patch.control)
         disposal = _DISPOSALS.get(flags >> 2 & 7, Disposal.KEEP)
-        duration_ms = 10 * delay if delay > 1 else 100  # as browsers slow such frames down
+        duration_ms = 10 * delay if delay > 1 else 100  # as browsers play them
         yield Frame(
             canvas.draw(_decode(patch, reading), patch.at, True, disposal),
             frame_name(index, len(patches)),

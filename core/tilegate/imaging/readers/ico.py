@@ -1,4 +1,4 @@
-"""Icons and cursors. Which of their pictures shows depends on the place, so all are read."""
+"""Icons and cursors. A viewer may show any of the sizes in the file, so all are read."""
 
 import struct
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from tilegate.imaging.readers import png
 from tilegate.imaging.readers.bmp import opaque_if_unset
 
 _BITMAP_WORK = 40
-"""For each pixel, since a bitmap may be run-length coded."""
+"""The work charged per pixel, since a bitmap may be run-length coded."""
 
 
 def size(data: bytes) -> Size:
@@ -36,7 +36,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         width, both_heights, _, bits = struct.unpack_from("<IIHH", data, entry.offset + 4)
         reading.admit((width, both_heights))
         reading.spend(width * both_heights * _BITMAP_WORK)
-        icon.entry[index] = entry._replace(bpp=bits)  # a cursor keeps its hot spot there
+        icon.entry[index] = entry._replace(bpp=bits)  # in a cursor, that field is the hot spot
         yield Frame(opaque_if_unset(eight_bit(icon.frame(index))), name, count=count)
 
 

@@ -23,7 +23,7 @@ _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _TABLES = (0xC4, 0xCC, 0xDB, 0xDD)
 _COLOUR_SPACES = {0xE0: b"JFIF\0", 0xEE: b"Adobe"}
 _ARITHMETIC_WORK = 30
-"""For each byte of arithmetic coding, which is several times slower than Huffman's."""
+"""The work charged per byte of arithmetic coding, which is several times slower than Huffman."""
 
 
 @dataclass
@@ -57,7 +57,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     if header.size[1] == 0:
         raise ImageError("the JPEG file does not give its height at the start", "unsupported")
     end = _admit(data, header, reading)
-    # At an end marker libjpeg gives what it has, so one is added for files that are cut short.
+    # An added end marker makes libjpeg return what it has decoded of a truncated file.
     stream = b"".join((_START, *header.essentials, memoryview(data)[header.first_scan : end], _END))
     image = JpegImageFile(io.BytesIO(stream))
     image.decodermaxblock = len(stream)  # arithmetic decoding cannot resume between blocks
@@ -99,7 +99,7 @@ def _admit(data: bytes, header: _Header, reading: Reading) -> int:
 
 
 def _segments(data: bytes, at: int) -> Iterator[tuple[int, int, int]]:
-    """The marker, start and end of each, skipping whatever lies between them."""
+    """Each segment's marker, start and end. Bytes between segments are skipped."""
     while (found := _MARKER.search(data, at)) and found[0] != _END:
         start = found.start()
         at = start + 2 + max(2, int.from_bytes(data[start + 2 : start + 4]))

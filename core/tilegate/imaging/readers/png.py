@@ -20,10 +20,10 @@ from tilegate.imaging.readers.partial import fill_passes, load
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _ADAM7 = ((4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 _DISPOSALS = {1: Disposal.CLEAR, 2: Disposal.RESTORE}
-_SETTINGS = (b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"sRGB", b"iCCP", b"cICP", b"eXIf", b"acTL")
+_HEADER_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"sRGB", b"iCCP", b"cICP", b"eXIf", b"acTL")
 _PALETTED = 3
 _KEY_BYTES = {0: 2, 2: 6}
-"""The length of a transparent colour, by colour type."""
+"""The length of a `tRNS` colour key, by colour type."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Patch:
 
 class _File:
     def __init__(self, data: bytes) -> None:
-        self.settings: dict[bytes, bytes] = {}
+        self.headers: dict[bytes, bytes] = {}
         self.size: Size = struct.unpack_from(">II", data, 16)
         self.still = _Patch(self.size)
         self.patches: list[_Patch] = []
@@ -51,30 +51,30 @@ class _File:
                 self.still.data.append(body)
             elif kind == b"fdAT" and self.patches:
                 self.patches[-1].data.append(body[4:])
-            elif kind == b"fcTL" and b"acTL" in self.settings and len(body) == 26:
+            elif kind == b"fcTL" and b"acTL" in self.headers and len(body) == 26:
                 self.patches.append(_patch(body))
                 limits.check_frames(len(self.patches))
-            elif kind == b"tRNS" and data[25] == _PALETTED and b"PLTE" not in self.settings:
+            elif kind == b"tRNS" and data[25] == _PALETTED and b"PLTE" not in self.headers:
                 continue  # browsers ignore it here, so it must not hide the picture from us
             elif (
-                kind in _SETTINGS
+                kind in _HEADER_CHUNKS
                 and not self.still.data
                 and zlib.crc32(body, zlib.crc32(kind)) == checksum
             ):
-                self.settings.setdefault(kind, bytes(body))
-        self.orientation = read_orientation(self.settings.get(b"eXIf"))
+                self.headers.setdefault(kind, bytes(body))
+        self.orientation = read_orientation(self.headers.get(b"eXIf"))
 
     def profile(self) -> bytes | None:
-        packed = self.settings.get(b"iCCP", b"").partition(b"\0")[2][1:]
+        packed = self.headers.get(b"iCCP", b"").partition(b"\0")[2][1:]
         try:
             return zlib.decompressobj().decompress(packed, limits.MAX_PROFILE_BYTES + 1)
         except zlib.error:
             return None
 
     def gamma_table(self) -> list[int] | None:
-        """From stored levels to shown ones, if a gamma chunk makes them differ."""
-        gamma = int.from_bytes(self.settings.get(b"gAMA", b"")[:4]) / 100_000
-        overruled = self.settings.keys() & {b"sRGB", b"iCCP", b"cICP"}
+        """A look-up table from stored to displayed levels, or None if gamma changes nothing."""
+        gamma = int.from_bytes(self.headers.get(b"gAMA", b"")[:4]) / 100_000
+        overruled = self.headers.keys() & {b"sRGB", b"iCCP", b"cICP"}
         if not gamma or overruled or abs(gamma * 2.2 - 1) < 0.05:
             return None
         lights = [(level / 255) ** (1 / gamma) for level in range(256)]
@@ -83,14 +83,14 @@ class _File:
         ]
 
     def decode(self, patch: _Patch, reading: Reading) -> Image.Image:
-        layout = self.settings[b"IHDR"][8:]
+        layout = self.headers[b"IHDR"][8:]
         depth, colour_type, _, _, interlaced = layout
-        key = self.settings.get(b"tRNS", b"")
+        key = self.headers.get(b"tRNS", b"")
         chunks = {b"IHDR": struct.pack(">II", *patch.size) + layout}
         if colour_type == _PALETTED:
-            # Chromium applies alphas that outnumber the colours, and libpng ignores them all.
-            reading.has_gaps |= 3 * len(key) > len(self.settings[b"PLTE"])
-            chunks |= {b"PLTE": self.settings[b"PLTE"]} | ({b"tRNS": key[:256]} if key else {})
+            # If `tRNS` is longer than the palette, Chromium applies it and libpng ignores it.
+            reading.has_gaps |= 3 * len(key) > len(self.headers[b"PLTE"])
+            chunks |= {b"PLTE": self.headers[b"PLTE"]} | ({b"tRNS": key[:256]} if key else {})
         head = [SIGNATURE, *(_chunk(kind, body) for kind, body in chunks.items())]
         length = struct.pack(">I", sum(map(len, patch.data)))
         image = PngImageFile(io.BytesIO(b"".join((*head, length, b"IDAT", *patch.data, _TAIL))))
@@ -110,7 +110,7 @@ def size(data: bytes) -> Size:
 def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     file = _File(data)
     patches = [patch for patch in file.patches if any(patch.data)]
-    # Programs without APNG show the still, which need not be one of the frames.
+    # Viewers without APNG support show the still image, which need not be one of the frames.
     has_own_still = not patches or patches[0].data is not file.still.data
     count = len(patches) + has_own_still
     table = file.gamma_table()
@@ -150,7 +150,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
-    """The type, body and checksum of each. The last body may be cut short."""
+    """Each chunk's type, body and checksum. The last body may be cut short."""
     view, at = memoryview(data), len(SIGNATURE)
     while at + 8 <= len(data):
         length, kind = struct.unpack_from(">I4s", data, at)
@@ -176,7 +176,7 @@ def _patch(control: memoryview) -> _Patch:
 
 
 def _transparent_colour(key: bytes, depth: int) -> int | tuple[int, ...]:
-    """On the scale of Pillow's pixels: 16 bits for deep grey, and otherwise 8."""
+    """The colour key on Pillow's scale: 16 bits for 16-bit grey, and otherwise 8."""
     values: tuple[int, ...] = struct.unpack(f">{len(key) // 2}H", key)
     if len(values) == 3:
         return tuple(value >> 8 if depth == 16 else value & 255 for value in values)

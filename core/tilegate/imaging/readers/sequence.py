@@ -1,4 +1,4 @@
-"""The frames of a format whose library builds them itself."""
+"""Frames of WebP and AVIF, whose libraries composite them."""
 
 from collections.abc import Iterator
 

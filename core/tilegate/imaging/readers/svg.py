@@ -1,4 +1,4 @@
-"""SVG, rendered by resvg in a process of its own, which the limits can stop."""
+"""SVG, rendered by resvg in a subprocess with limits on time and memory."""
 
 import base64
 import io
@@ -23,10 +23,10 @@ _THINNEST = 32
 _LONGEST_SIDE = 16_384
 _EMBEDDED_PIXELS = 2**20
 _SECONDS, _SECONDS_A_MEGABYTE, _MOST_SECONDS = 0.7, 20.0, 10.0
-"""Of processor time. Small files that ask for much are stopped soonest."""
+"""The limit on processor time grows with the file, so small but costly files stop soonest."""
 _WALL_SECONDS = 60
 _WORK = limits.MAX_WORK // 16
-"""For one rendering, which bounds how many SVG files can lie within one."""
+"""The work charged per rendering, which limits how many SVG files can be nested in one."""
 _WORK_A_SECOND = limits.MAX_WORK / 30
 _EMBEDDED_WORK = limits.MAX_WORK // 2000
 
@@ -46,7 +46,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     width, height = (max(_THINNEST, round(side * zoom)) for side in shape)
     seconds = min(_SECONDS + _SECONDS_A_MEGABYTE * len(markup.text) / 1e6, _MOST_SECONDS)
     reading.spend(round(seconds * _WORK_A_SECOND))
-    # Rendering costs by the pixel, but it would skip pixels of a picture that it shrank too far.
+    # Half size renders faster, but would alias an embedded picture with more pixels than that.
     reduced = (
         2 if reading.reduction((width, height)) >= 2 and pictures.largest <= width * height else 1
     )
@@ -65,7 +65,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
 
 
 class _Pictures:
-    """Decodes embedded pictures as any other file, so the renderer meets only small, plain PNG."""
+    """Decodes embedded pictures with our readers, so that resvg sees only small, plain PNGs."""
 
     def __init__(self, reading: Reading) -> None:
         self.files: list[bytes] = []
@@ -75,11 +75,11 @@ class _Pictures:
         self._reading = reading
         self._inlined: dict[str, str] = {}
 
-    def inline(self, address: str) -> str | None:
-        kind, _, payload = address.strip().partition(",")
+    def inline(self, url: str) -> str | None:
+        kind, _, payload = url.strip().partition(",")
         if not kind.lower().startswith("data:"):
-            return None  # nor does a browser fetch anything for an SVG shown as an image
-        if address not in self._inlined:
+            return None  # browsers fetch nothing for an SVG in an <img> either
+        if url not in self._inlined:
             self._reading.spend(_EMBEDDED_WORK)
             limits.check_pieces(payload.count("%") // 4)
             try:
@@ -95,11 +95,11 @@ class _Pictures:
             self.files.append(file)
             self.are_animated |= frame.count > 1
             self.largest = max(self.largest, frame.image.width * frame.image.height)
-            self._inlined[address] = _as_address(frame)
-        return self._inlined[address]
+            self._inlined[url] = _as_data_url(frame)
+        return self._inlined[url]
 
 
-def _as_address(frame: Frame) -> str:
+def _as_data_url(frame: Frame) -> str:
     image = frame.image
     image = image.reduce(max(1, round((image.width * image.height / _EMBEDDED_PIXELS) ** 0.5)))
     plain = to_srgb(image.convert("RGB"), frame.profile)

@@ -24,7 +24,7 @@ class _RootFound(Exception):
 
 
 class Markup:
-    """`inline` turns the address of a picture into a `data:` address, or into None to drop it."""
+    """`inline` turns the URL of a picture into a `data:` URL, or into None to drop it."""
 
     def __init__(self, data: bytes, inline: Callable[[str], str | None]) -> None:
         self.root: dict[str, str] = {}
@@ -74,7 +74,7 @@ def root_attributes(data: bytes) -> dict[str, str]:
 
 
 def layout_size(root: dict[str, str]) -> Size:
-    """As CSS sizes a picture from its width, its height and its ratio, of which any may lack."""
+    """The size that CSS derives from `width`, `height` and `viewBox`, each of which is optional."""
     width, height = _length(root.get("width", "")), _length(root.get("height", ""))
     view = [float(number) for number in re.findall(_NUMBER, root.get("viewBox", "")[:200])]
     if len(view) == 4 and min(view[2:]) > 0 and not (width and height):
@@ -87,7 +87,7 @@ def layout_size(root: dict[str, str]) -> Size:
 
 
 def has_bounds(root: dict[str, str]) -> bool:
-    """Without them a browser shows what fits the page, and the renderer all that is drawn."""
+    """Without bounds, a browser shows what fits the page, while resvg shows all that is drawn."""
     return "viewBox" in root or all(_length(root.get(side, "")) for side in ("width", "height"))
 
 

@@ -1,4 +1,4 @@
-"""A program that renders the SVG on its input to a PNG on its output, confined.
+"""A sandboxed program that renders the SVG on stdin to a PNG on stdout.
 
 It is run by path, with no site packages, so that it starts in a few milliseconds.
 Arguments: the renderer's folder, the width and height to fit, and the seconds of processor time.
@@ -16,7 +16,7 @@ def main(folder: str, width: str, height: str, seconds: str) -> None:
     from resvg_py import svg_to_bytes
 
     markup = sys.stdin.buffer.read().decode()
-    # With no descriptor to be had, no file or socket can be opened, whatever the markup says.
+    # With a limit of 0 descriptors, no file or socket can be opened, whatever the markup says.
     resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":  # macOS does not enforce it

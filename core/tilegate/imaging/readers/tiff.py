@@ -32,7 +32,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         profile = image.info.get("icc_profile")
         profile = profile if isinstance(profile, bytes) else None
         if not load(image, reading):  # which also turns the page upright
-            reading.has_gaps = True  # strips and pages lie in any order
+            reading.has_gaps = True  # even if only truncated: strips can be stored in any order
         name, place = frame_name(index, pages, "page"), page_place(index, pages)
         yield Frame(eight_bit(image, profile), name, profile=profile, count=pages, place=place)
 
@@ -66,7 +66,7 @@ def _admit_pages(image: TiffImageFile, reading: Reading) -> int:
 
 
 def _check_directories(data: bytes) -> None:
-    """Pillow copies every tag and makes an object of every number, so they are counted first."""
+    """Pillow copies every tag and makes an object of every number, so we count them first."""
     order = "<" if data.startswith(b"II") else ">"
     is_big = b"+" in data[2:4]
     offset, length = (struct.Struct(order + code) for code in ("QQ" if is_big else "IH"))

@@ -26,7 +26,7 @@ def size(data: bytes) -> Size:
 
 
 def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
-    limits.check_pixels(size(data))  # opening takes the memory for two canvases
+    limits.check_pixels(size(data))  # opening the file allocates two canvases
     image = WebPImageFile(io.BytesIO(_completed(data)))
     orientation = read_orientation(image.info.get("exif"))
     for frame in sequence(image, reading):
@@ -36,7 +36,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
 
 
 def _completed(data: bytes) -> bytes:
-    """libwebp takes only whole files, so a chunk that is cut short is padded or dropped."""
+    """libwebp refuses truncated files, so pad a cut-off first frame and drop a later one."""
     end = min(len(data), int.from_bytes(data[4:8], "little") + 8)
     at, count, pieces = 12, 0, 0
     while at + 8 <= end:
