@@ -25,7 +25,7 @@ from imaging.pictures import (
 )
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
-from tilegate.imaging import SNIFF_BYTES, Coverage, display_size, read_views, scaling, sniff
+from tilegate.imaging import SNIFF_BYTES, Coverage, display_size, limits, read_views, scaling, sniff
 
 FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF"]
 
@@ -94,6 +94,14 @@ def test_other_bodies_are_not_sniffed_as_images(body):
 def test_a_large_photo_stays_close_to_a_full_decode(cat, format, size):
     data = encode(cat.resize(size), format, compress_level=0)
     assert errors(views(data), Image.open(io.BytesIO(data)))[0] < 1.5
+
+
+def test_a_jpeg_past_pillows_own_limit_is_read(cat, monkeypatch):
+    data = encode(cat.resize((1801, 1203)), "JPEG")
+    expected = views(data).pictures
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10**6)
+    monkeypatch.setattr(limits, "MAX_PIXELS", 10**6)
+    assert np.array_equal(views(data).pictures, expected)
 
 
 @pytest.mark.parametrize("has_simd", [True, False])

@@ -59,7 +59,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     end = _admit(data, header, reading)
     # An added end marker makes libjpeg return what it has decoded of a truncated file.
     stream = b"".join((_START, *header.essentials, memoryview(data)[header.first_scan : end], _END))
-    image = JpegImageFile(io.BytesIO(stream))
+    image = _open(stream, header)
     image.decodermaxblock = len(stream)  # arithmetic decoding cannot resume between blocks
     reduced = 1
     if header.process not in _LOSSLESS:
@@ -67,6 +67,7 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         allowed = reading.reduction(header.size)
         reduced = next((factor for factor in (8, 4, 2) if factor <= allowed), 1)
         image.draft(None, (width // reduced, height // reduced))
+    image.tile = [image.tile[0]._replace(extents=(0, 0, *image.size))]  # `_open` may resize it
     load(image, reading)
     profile = header.profile
     yield Frame(
@@ -76,6 +77,17 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         reduced=reduced,
         full_size=header.size,
     )
+
+
+def _open(stream: bytes, header: _Header) -> JpegImageFile:
+    if header.size[0] * header.size[1] <= limits.MAX_PIXELS:
+        return JpegImageFile(io.BytesIO(stream))
+    # Pillow 13.1 refuses a 200-megapixel phone photo, although we decode it at a reduced size.
+    # Its header parser therefore gets a size of 1 by 1, and libjpeg gets the real stream.
+    frame = next(segment for segment in header.essentials if segment[1] == header.process)
+    image = JpegImageFile(io.BytesIO(stream.replace(frame, frame[:5] + b"\0\1\0\1" + frame[9:], 1)))
+    image.fp, image._size = io.BytesIO(stream), header.size
+    return image
 
 
 def _admit(data: bytes, header: _Header, reading: Reading) -> int:
