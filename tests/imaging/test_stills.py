@@ -25,7 +25,7 @@ from imaging.pictures import (
 )
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
-from tilegate.imaging import SNIFF_BYTES, Coverage, display_size, read_views, scaling, sniff
+from tilegate.imaging import SNIFF_BYTES, Coverage, display_size, limits, read_views, scaling, sniff
 
 FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF"]
 
@@ -48,6 +48,14 @@ def test_heic_and_jpeg_xl_are_read_with_their_extras(cat):
     for format, data in {"HEIC": heic.getvalue(), "JXL": encode(cat, "JXL", effort=1)}.items():
         assert name_of(views(data), cat) == "whole"
         assert (sniff(data), display_size(data)) == (format, cat.size)
+
+
+def test_a_jpeg_recompressed_as_jpeg_xl_is_read_upright(cat):
+    from pillow_jxl import Encoder
+
+    jpeg = encode(stored_as(cat, 6), "JPEG", exif=tagged(6))
+    data = Encoder(mode="RGB", quality=90, use_container=True)(jpeg, 200, 300, jpeg_encode=True)
+    assert name_of(views(bytes(data)), cat) == "whole"
 
 
 def test_a_missing_extra_is_named(cat, monkeypatch):
@@ -86,6 +94,14 @@ def test_other_bodies_are_not_sniffed_as_images(body):
 def test_a_large_photo_stays_close_to_a_full_decode(cat, format, size):
     data = encode(cat.resize(size), format, compress_level=0)
     assert errors(views(data), Image.open(io.BytesIO(data)))[0] < 1.5
+
+
+def test_a_jpeg_past_pillows_own_limit_is_read(cat, monkeypatch):
+    data = encode(cat.resize((1801, 1203)), "JPEG")
+    expected = views(data).pictures
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10**6)
+    monkeypatch.setattr(limits, "MAX_PIXELS", 10**6)
+    assert np.array_equal(views(data).pictures, expected)
 
 
 @pytest.mark.parametrize("has_simd", [True, False])
@@ -225,6 +241,26 @@ def test_wrong_data_is_not_taken_for_the_end_of_the_file(cat):
     data = bytearray(encode(cat, compress_level=0))
     data[data.rindex(b"IDAT") - 20_000 : data.rindex(b"IDAT") - 18_000] = b"\xff" * 2000
     assert views(bytes(data)).coverage is Coverage.INCOMPLETE
+
+
+def test_wrong_data_in_a_gif_is_not_taken_for_the_end_of_the_file(cat):
+    data = bytearray(encode(cat.convert("L"), "GIF", interlace=False))
+    middle = len(data) // 2
+    data[middle : middle + 2000] = b"\xff" * 2000
+    assert views(bytes(data)).coverage is Coverage.INCOMPLETE
+    assert views(bytes(data[: middle + 1000])).coverage is Coverage.INCOMPLETE
+    assert views(bytes(data[:middle])).coverage is Coverage.COMPLETE
+
+
+@pytest.mark.parametrize(
+    ("tag", "stored", "reason"), [(258, 8, "unsupported"), (259, 1, "damaged")]
+)
+def test_a_tiff_with_unknown_samples_is_told_from_a_damaged_one(cat, tag, stored, reason):
+    """Tag 258 holds the bits in a sample, and 259 the compression."""
+    entries = (struct.pack("<HHII", tag, 3, 1, value) for value in (stored, 23))
+    with pytest.raises(ImageError) as refusal:
+        views(encode(cat.convert("L"), "TIFF").replace(*entries))
+    assert refusal.value.reason == reason
 
 
 @pytest.mark.parametrize(

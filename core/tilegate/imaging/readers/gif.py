@@ -1,16 +1,17 @@
-"""GIF. The blocks are walked here, so that the frames are counted before any is decoded."""
+"""GIF. We parse the blocks ourselves, to count the frames before decoding any."""
 
+import io
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from PIL import Image
+from PIL import Image, ImageFile
 
 from tilegate.imaging import limits
 from tilegate.imaging.colour import eight_bit
 from tilegate.imaging.frames import Frame, Reading, Size, Timeline, frame_name
 from tilegate.imaging.readers.canvas import Canvas, Disposal
-from tilegate.imaging.readers.partial import fill_passes
+from tilegate.imaging.readers.partial import fill_passes, load
 
 _EXTENSION, _PICTURE, _TRAILER, _CONTROL = b"!,;\xf9"
 _DISPOSALS = {2: Disposal.CLEAR, 3: Disposal.RESTORE, 4: Disposal.RESTORE}
@@ -30,6 +31,20 @@ class _Patch:
     """The code size, then the compressed blocks."""
 
 
+class _PatchFile(ImageFile.ImageFile):
+    """One patch's palette indices, for Pillow's LZW decoder."""
+
+    def __init__(self, patch: _Patch) -> None:
+        self._patch = patch
+        super().__init__(io.BytesIO(patch.data[1:]))
+        self.decodermaxblock = len(patch.data)
+
+    def _open(self) -> None:
+        self._mode, self._size = "P", self._patch.size
+        options = (self._patch.data[0], self._patch.interlaced, -1)
+        self.tile = [ImageFile._Tile("gif", (0, 0, *self.size), 0, options)]
+
+
 def size(data: bytes) -> Size:
     return _screen(data, next(_patches(data), None))
 
@@ -44,14 +59,14 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     for patch in patches:
         if all(patch.size):
             reading.spend(max(0, limits.check_pixels(patch.size) - screen[0] * screen[1]))
-    if not patches and screen == (1, 1):  # the shortest tracking pixel
+    if not patches and screen == (1, 1):  # a tracking pixel with no image data
         yield Frame(Image.new("RGBA", screen))
 
     canvas, timeline = Canvas(screen), Timeline(len(patches))
     for index, patch in enumerate(patches):
         flags, delay, _ = struct.unpack("<BHB", patch.control)
         disposal = _DISPOSALS.get(flags >> 2 & 7, Disposal.KEEP)
-        duration_ms = 10 * delay if delay > 1 else 100  # as browsers slow such frames down
+        duration_ms = 10 * delay if delay > 1 else 100  # as browsers play them
         yield Frame(
             canvas.draw(_decode(patch, reading), patch.at, True, disposal),
             frame_name(index, len(patches)),
@@ -72,11 +87,9 @@ def _screen(data: bytes, first: _Patch | None) -> Size:
 def _decode(patch: _Patch, reading: Reading) -> Image.Image:
     if not all(patch.size):
         return Image.new("RGBA", (1, 1))
-    image = Image.new("P", patch.size)
-    try:
-        image.frombytes(patch.data[1:], "gif", patch.data[0], patch.interlaced, -1)
-    except ValueError as error:
-        reading.has_gaps |= "not enough" not in str(error)
+    file = _PatchFile(patch)
+    image: Image.Image = file
+    if not load(file, reading, allow_blank=True):
         if patch.interlaced:
             fill_passes(image, _PASSES)
         elif reached := image.getbbox():
