@@ -28,6 +28,6 @@ def export_prompts(file: Path, out: Path, precision: Precision = Precision.AUTO)
         categories=categories,
         licence=siglip_weights.LICENCE,
         calibrated=False,
-        provenance={"backbone": siglip_weights.MODEL},
+        provenance=siglip_weights.PROVENANCE,
         precision=precision,
     )

@@ -15,6 +15,9 @@ from tilegate.system.progress import phase
 from tilegate_export.download import download
 
 MODEL = "google/siglip2-base-patch16-224"
+REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+"""The starter's heads were fitted to the embeddings of this commit's weights."""
+PROVENANCE = {"backbone": MODEL, "backbone_revision": REVISION}
 LICENCE = "Apache-2.0"
 _RENAMED = {
     "backbone.patches": "embeddings.patch_embedding",
@@ -38,7 +41,7 @@ _RENAMED = {
 
 def pretrained_network(options: SiglipOptions, head: Mapping[str, Tensor]) -> SiglipNetwork:
     """The published vision tower under a category head with the state `head`."""
-    published = _read(download(MODEL), "vision_model.")
+    published = _read(download(MODEL, REVISION), "vision_model.")
     state = {f"pooling.head.{name}": value for name, value in head.items()}
     for part in ("weight", "bias"):
         state |= {f"{a}.{part}": published[f"{b}.{part}"] for a, b in _RENAMED.items()}
@@ -54,7 +57,7 @@ def pretrained_network(options: SiglipOptions, head: Mapping[str, Tensor]) -> Si
 
 def prompt_vectors(prompts: Sequence[Sequence[str]]) -> Tensor:
     """`(len(prompts), width)`: the direction of each list's mean, times SigLIP's logit scale."""
-    folder = download(MODEL)
+    folder = download(MODEL, REVISION)
     with phase("Reading the prompts"), torch.no_grad():
         from transformers import AutoTokenizer, SiglipTextModel
         from transformers.utils import logging

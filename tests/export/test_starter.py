@@ -10,7 +10,7 @@ from tilegate.decision.categories import DEFAULT_CATEGORIES, Group
 from tilegate.networks.siglip import CalibratedHead
 from tilegate_cli.main import run
 from tilegate_export.download import download
-from tilegate_export.siglip_weights import MODEL
+from tilegate_export.siglip_weights import MODEL, REVISION
 from tilegate_export.starter.risk import RiskScore, unit
 
 
@@ -24,10 +24,17 @@ def test_the_rearranged_tower_gives_the_embeddings_of_transformers(starter):
     reference = np.load(starter / REFERENCE)
     pixels = torch.from_numpy(reference["tiles"][:2, 0]).permute(0, 3, 1, 2) / 127.5 - 1
     with torch.no_grad():
-        theirs = SiglipVisionModel.from_pretrained(download(MODEL))(
+        theirs = SiglipVisionModel.from_pretrained(download(MODEL, REVISION))(
             pixels, interpolate_pos_encoding=True
         )
     np.testing.assert_allclose(reference["features"][:2], theirs.pooler_output, atol=1e-3)
+
+
+def test_a_bundle_records_the_revision_of_its_backbone(starter, cats_bundle):
+    for folder in (starter, cats_bundle):
+        provenance = Bundle.open(folder, verify=False).manifest.provenance
+        snapshot = download(provenance["backbone"], provenance["backbone_revision"])
+        assert snapshot.name == provenance["backbone_revision"] == REVISION
 
 
 def test_the_starter_runs_in_int8_and_allows_the_samples(moderator, samples):

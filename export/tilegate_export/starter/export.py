@@ -35,7 +35,7 @@ def export_starter(out: Path, precision: Precision = Precision.AUTO) -> Bundle:
         licence=siglip_weights.LICENCE,
         calibrated=True,
         provenance={
-            "backbone": siglip_weights.MODEL,
+            **siglip_weights.PROVENANCE,
             "heads": "Fitted on harmless photos, and on labels by Ganguly, Mofrad and Kovashka",
         },
         policy=POLICY,
