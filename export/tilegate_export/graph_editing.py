@@ -15,12 +15,10 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
 
 
 class GraphEditor:
-    """A new graph with the inputs, outputs and constants of `source`, and no nodes yet."""
+    """Builds a new graph with the inputs, outputs and initializers of `source`."""
 
-    def __init__(self, source: onnx.ModelProto, prefix: str = "edited") -> None:
-        """`prefix` starts the new names. Each edit of one graph needs its own."""
+    def __init__(self, source: onnx.ModelProto) -> None:
         self._source = source
-        self._prefix = prefix
         self._nodes: list[onnx.NodeProto] = []
         self.constants = {tensor.name: tensor for tensor in source.graph.initializer}
 
@@ -28,7 +26,7 @@ class GraphEditor:
         return numpy_helper.to_array(self.constants[constant])
 
     def constant(self, value: ArrayLike) -> str:
-        name = f"{self._prefix}/constant{len(self.constants)}"
+        name = f"edited/constant{len(self.constants)}"
         self.constants[name] = numpy_helper.from_array(np.asarray(value), name)
         return name
 
@@ -37,7 +35,7 @@ class GraphEditor:
 
     def apply(self, operator: str, *inputs: str, output: str = "", **options: Any) -> str:
         """Add a node, and return the name of its output."""
-        output = output or f"{self._prefix}/{operator}{len(self._nodes)}"
+        output = output or f"edited/{operator}{len(self._nodes)}"
         self.keep(helper.make_node(operator, inputs, [output], **options))
         return output
 

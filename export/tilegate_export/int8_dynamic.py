@@ -1,7 +1,7 @@
-"""An INT8 backbone for a transformer, which scales each token as it comes, without calibration.
+"""Dynamic INT8 quantisation of a transformer backbone, with one activation scale per token.
 
-ONNX Runtime's own quantiser uses one scale for all tokens. A few tokens of a vision transformer
-hold huge values, and would leave the others no resolution.
+ONNX Runtime's `quantize_dynamic` uses one scale per tensor. A few tokens of a vision transformer
+have outlier activations, which would leave the other tokens only a few of the 256 levels.
 """
 
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from tilegate_export.graph_editing import GraphEditor, attributes
-from tilegate_export.int8_weights import round_weights
+from tilegate_export.int8_weights import quantise_weights
 
 
 def quantise_dynamic(source: Path, out: Path) -> None:
@@ -35,10 +35,10 @@ def _is_linear_layer(node: onnx.NodeProto, editor: GraphEditor) -> bool:
 def _quantise(node: onnx.NodeProto, editor: GraphEditor) -> None:
     tokens, name, *bias = node.input
     weights = editor.value(name)
-    rounded, steps = round_weights(weights if attributes(node).get("transB") else weights.T)
+    int8, scales = quantise_weights(weights if attributes(node).get("transB") else weights.T)
     peaks = editor.apply("ReduceMax", editor.apply("Abs", tokens), editor.constant([-1]))
     peaks = editor.apply("Max", peaks, editor.constant(np.float32(1e-12)))
-    inputs = editor.apply("Div", tokens, peaks), editor.constant(rounded.T), editor.constant(steps)
+    inputs = editor.apply("Div", tokens, peaks), editor.constant(int8.T), editor.constant(scales)
     product = editor.apply("DynamicQuantizeMatMul", *inputs, domain="com.microsoft")
     if bias:
         editor.apply("Add", editor.apply("Mul", product, peaks), *bias, output=node.output[0])

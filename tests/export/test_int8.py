@@ -1,15 +1,15 @@
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
+from onnx import numpy_helper
 from torch import nn
 
 from tilegate.contract import BACKBONE
 from tilegate.runtimes.open_vino import OpenVinoBackbone
-from tilegate_export.cheaper_graph import cheaper_graph
 from tilegate_export.graphs import export_graph
 from tilegate_export.int8_static import quantise_static
+from tilegate_export.int8_weights import block_hessians, quantise_weights
 
 TILES, WIDTH = 4, 32
 
@@ -24,18 +24,9 @@ class Backbone(nn.Module):
         return self.layer(maps).reshape(-1, TILES, WIDTH)
 
 
-class Mean(nn.Module):
-    def __init__(self, *axes, keepdim=True):
-        super().__init__()
-        self.axes, self.keepdim = axes, keepdim
-
-    def forward(self, maps):
-        return maps.mean(self.axes, keepdim=self.keepdim)
-
-
-def exported(layer, path):
+def exported(backbone, path):
     tiles = np.random.default_rng(0).integers(256, size=(40, TILES, 2, 2, 3), dtype=np.uint8)
-    backbone, sizes = Backbone(layer), {"instances": TILES, "width": WIDTH}
+    sizes = {"instances": TILES, "width": WIDTH}
     export_graph(BACKBONE, backbone, torch.tensor(tiles), sizes, path)
     return tiles, backbone(torch.tensor(tiles)).detach().numpy()
 
@@ -45,35 +36,42 @@ def _seed():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize(
-    ("layers", "is_rewritten"),
-    [
-        (lambda: [nn.Conv2d(16, 8, 3, padding=1)], True),
-        (lambda: [nn.Conv2d(16, 8, 3, padding=1, bias=False)], True),
-        (lambda: [nn.Conv2d(16, 8, 3, padding=1, groups=2)], False),
-        (lambda: [nn.Conv2d(16, 32, 3, padding=1, stride=2)], False),
-        (lambda: [nn.Conv2d(16, 8, 3, padding=2, dilation=2)], False),
-        (lambda: [nn.Conv2d(16, 32, 1), Mean(2, 3)], True),
-        (lambda: [Mean(3)], False),
-        (lambda: [Mean(2, 3, keepdim=False), nn.Linear(16, 32)], False),
-    ],
-)
-def test_the_cheaper_graph_computes_the_same(layers, is_rewritten, tmp_path):
-    tiles, expected = exported(nn.Sequential(*layers()), tmp_path / "graph.onnx")
-    original = onnx.load(tmp_path / "graph.onnx")
-    cheaper = cheaper_graph(original)
-    assert (list(cheaper.graph.node) != list(original.graph.node)) == is_rewritten
-    session = onnxruntime.InferenceSession(cheaper.SerializeToString())
-    np.testing.assert_allclose(session.run(None, {"tiles": tiles})[0], expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(("threads", "groups"), [(1, 1), (2, 1), (2, 2)])
 @pytest.mark.parametrize("views", [1, 3, 8])
-def test_each_view_of_an_int8_batch_is_close_to_pytorch(threads, views, tmp_path):
-    tiles, expected = exported(nn.Conv2d(16, 8, 3, padding=1), tmp_path / "graph.onnx")
+def test_each_view_of_an_int8_batch_is_close_to_pytorch(threads, groups, views, tmp_path):
+    backbone = Backbone(nn.Conv2d(16, 8, 3, padding=1, groups=groups))
+    tiles, expected = exported(backbone, tmp_path / "graph.onnx")
     quantise_static(tmp_path / "graph.onnx", tmp_path / "int8.onnx", tiles)
     engine = OpenVinoBackbone(tmp_path / "int8.onnx", "INT8", threads)
     instances = engine({"tiles": tiles[:views]})["instances"]
     engine({"tiles": tiles[-views:]})  # which must leave the earlier result alone
     error = np.abs(instances - expected[:views]).max()
     assert error < np.abs(expected[0] - expected[1]).max() / 10
+
+
+def test_gptq_halves_a_layers_error_and_keeps_to_seven_bits():
+    random = np.random.default_rng(0)
+    # Correlated inputs, as neighbouring pixels are, and more of them than one block holds.
+    inputs = random.normal(size=(2000, 40)) @ random.normal(size=(40, 400))
+    weights = random.normal(size=(8, 400))
+    errors = []
+    for hessians in (block_hessians(inputs[:1000]), None):
+        int8, scales = quantise_weights(weights, hessians)
+        assert np.abs(int8).max() == 64
+        errors.append(np.std(inputs[1000:] @ (int8 * scales[:, None] - weights).T))
+    assert errors[0] < errors[1] / 2
+
+
+def test_a_quantised_convolution_is_closer_than_with_plain_rounding(tmp_path):
+    backbone = Backbone(nn.Conv2d(16, 8, 3, padding=1))
+    tiles, expected = exported(backbone, tmp_path / "graph.onnx")
+    quantise_static(tmp_path / "graph.onnx", tmp_path / "int8.onnx", tiles)
+    weight = backbone.layer.weight.requires_grad_(False)
+    stored = onnx.load(tmp_path / "int8.onnx").graph.initializer
+    (gptq,) = (numpy_helper.to_array(t) for t in stored if tuple(t.dims) == weight.shape)
+    nearest, scales = quantise_weights(weight.flatten(1).numpy())
+    errors = []
+    for int8 in (gptq.reshape(nearest.shape), nearest):
+        weight.copy_(torch.tensor(int8 * scales[:, None]).view_as(weight))
+        errors.append(np.std(backbone(torch.tensor(tiles)).detach().numpy() - expected))
+    assert errors[0] < 0.8 * errors[1]
