@@ -5,7 +5,9 @@ import torch
 from onnx import numpy_helper
 from torch import nn
 
+from tilegate.bundle import Bundle
 from tilegate.contract import BACKBONE
+from tilegate.runtimes.cpu import load_cpu_engine
 from tilegate.runtimes.open_vino import OpenVinoBackbone
 from tilegate_export.graphs import export_graph
 from tilegate_export.int8_static import quantise_static
@@ -42,11 +44,33 @@ def test_each_view_of_an_int8_batch_is_close_to_pytorch(threads, groups, views, 
     backbone = Backbone(nn.Conv2d(16, 8, 3, padding=1, groups=groups))
     tiles, expected = exported(backbone, tmp_path / "graph.onnx")
     quantise_static(tmp_path / "graph.onnx", tmp_path / "int8.onnx", tiles)
-    engine = OpenVinoBackbone(tmp_path / "int8.onnx", "INT8", threads)
+    engine = OpenVinoBackbone(tmp_path / "int8.onnx", "INT8", threads, independent_tiles=True)
     instances = engine({"tiles": tiles[:views]})["instances"]
     engine({"tiles": tiles[-views:]})  # which must leave the earlier result alone
     error = np.abs(instances - expected[:views]).max()
     assert error < np.abs(expected[0] - expected[1]).max() / 10
+
+
+@pytest.mark.parametrize(
+    ("ending", "independent_tiles"),
+    [
+        (lambda instances: instances.tanh(), True),
+        (lambda instances: instances.cumsum(1).flatten(1).tanh().view(-1, TILES, WIDTH), False),
+    ],
+    ids=["independent tiles and no final reshape", "mixed tiles and a final reshape"],
+)
+def test_splitting_a_view_does_not_depend_on_the_last_node(ending, independent_tiles, tmp_path):
+    backbone = Backbone(nn.Conv2d(16, 8, 3, padding=1))
+    backbone.register_forward_hook(lambda _module, _inputs, instances: ending(instances))
+    tiles, expected = exported(backbone, graph := tmp_path / "graph.onnx")
+    engine = OpenVinoBackbone(graph, "FP32", 2, independent_tiles=independent_tiles)
+    assert len(engine._inputs[0]) == (TILES // 2 if independent_tiles else TILES)
+    np.testing.assert_allclose(engine({"tiles": tiles})["instances"], expected, atol=1e-5)
+
+
+def test_a_mil_bundles_tiles_are_split_between_streams(mil_bundle):
+    engine = load_cpu_engine(BACKBONE, Bundle.open(mil_bundle), threads=2)
+    assert len(engine._inputs[0]) == 8
 
 
 def test_gptq_halves_a_layers_error_and_keeps_to_seven_bits():

@@ -1,4 +1,4 @@
-"""The `cpu` target: the fastest runtime and precision that is right on this processor."""
+"""The `cpu` target: the fastest runtime and precision that passes the parity check here."""
 
 import logging
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from tilegate.system.threads import cores
 log = logging.getLogger(__name__)
 
 REDUCED_PRECISION_LIMIT = Deviation(cosine=0.97, probability=0.15)
-"""Rounding stays within this. The overflows of INT8 on a processor without VNNI do not."""
+"""Normal INT8 and bf16 error stays within this. INT8 overflow on a CPU without VNNI does not."""
 
 
 def load_cpu_engine(step: Step, bundle: Bundle, threads: int | None = None) -> Engine:
@@ -33,7 +33,7 @@ def load_cpu_engine(step: Step, bundle: Bundle, threads: int | None = None) -> E
 
 
 def load_int8_backbone(bundle: Bundle, threads: int) -> Engine:
-    """The bundle's INT8 backbone on the runtime that suits it, unchecked."""
+    """Dynamic INT8 runs on ONNX Runtime and static INT8 on OpenVINO. Parity is not checked."""
     graph = bundle.folder / INT8_BACKBONE
     if bundle.manifest.int8 == "dynamic":
         from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
@@ -41,17 +41,23 @@ def load_int8_backbone(bundle: Bundle, threads: int) -> Engine:
         return OnnxRuntimeEngine(BACKBONE, graph, "INT8", threads)
     from tilegate.runtimes.open_vino import OpenVinoBackbone
 
-    return OpenVinoBackbone(graph, "INT8", threads)
+    return OpenVinoBackbone(graph, "INT8", threads, independent_tiles=_is_mil(bundle))
 
 
 def _backbones(bundle: Bundle, threads: int) -> Iterator[tuple[Engine, Deviation]]:
-    """From the fastest to the slowest, each loaded only when the one before it was refused."""
+    """The candidates, fastest first and loaded lazily, each with the error that it may have."""
     limit = REDUCED_PRECISION_LIMIT
     if accepted := bundle.manifest.int8_deviation:
-        # Export judged this much error acceptable. Much more means that this processor differs.
+        # Export accepted this error. Much more means that INT8 goes wrong on this processor.
         yield load_int8_backbone(bundle, threads), accepted.widened(1.5, floor=limit)
     from tilegate.runtimes.open_vino import OpenVinoBackbone, has_bf16
 
+    graph, is_mil = bundle.graph(BACKBONE), _is_mil(bundle)
     if has_bf16() and not bundle.manifest.fp32_only:
-        yield OpenVinoBackbone(bundle.graph(BACKBONE), "bf16", threads), limit
-    yield OpenVinoBackbone(bundle.graph(BACKBONE), "FP32", threads), limit
+        yield OpenVinoBackbone(graph, "bf16", threads, independent_tiles=is_mil), limit
+    yield OpenVinoBackbone(graph, "FP32", threads, independent_tiles=is_mil), limit
+
+
+def _is_mil(bundle: Bundle) -> bool:
+    """Whether the backbone is a `networks.mil.TileBackbone`, which embeds each tile on its own."""
+    return bundle.manifest.architecture.kind == "mil"

@@ -18,7 +18,7 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 
 Precision = Literal["INT8", "bf16", "FP32"]
-_MOST_SHARES = 4  # each share reads all the weights
+_MAX_STREAMS = 4  # each stream reads all the weights
 
 
 def has_bf16() -> bool:
@@ -28,51 +28,57 @@ def has_bf16() -> bool:
 class OpenVinoBackbone:
     """Compiled for one view: static shapes are faster, and a CPU gains little from batches.
 
-    A view's tiles are independent, so groups of cores each take a share of them through the whole
-    network. That is faster than all cores sharing each layer and waiting for each other after it.
+    With `independent_tiles`, where each instance depends on one tile alone, a view is split into
+    chunks of tiles that run on parallel streams. That is faster than one stream, whose threads
+    synchronise after every layer.
     """
 
-    def __init__(self, graph: Path, precision: Precision, threads: int) -> None:
+    def __init__(
+        self, graph: Path, precision: Precision, threads: int, *, independent_tiles: bool = False
+    ) -> None:
         self.description = f"OpenVINO {precision}"
         core = openvino.Core()
         model = core.read_model(graph)
-        _, tiles, *tile_shape = model.input().partial_shape
-        last = model.get_result().input_value(0).get_node()
-        # SE-ResNet-MIL's graph puts the tiles together in its last node: `(views, tiles, width)`.
-        is_separable = last.get_type_name() == "Reshape"
-        shares = gcd(threads, tiles.get_length(), _MOST_SHARES) if is_separable else 1
-        share = tiles.get_length() // shares
-        if shares > 1:
-            shape = openvino.opset13.constant(np.array([1, share, -1]))
-            last.input(1).replace_source_output(shape.output(0))
-        model.reshape([1, share, *tile_shape])
+        tiles, *tile_shape = model.input().partial_shape.get_min_shape()[1:]
+        streams = gcd(threads, tiles, _MAX_STREAMS) if independent_tiles else 1
+        if streams > 1:
+            _set_tile_count(model, tiles // streams)
+        model.reshape([1, tiles // streams, *tile_shape])
         options = {
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
             "INFERENCE_NUM_THREADS": threads,
-            "NUM_STREAMS": shares,
-            # Engines that each have only some of the cores would all choose the same ones.
+            "NUM_STREAMS": streams,
+            # Several engines that each use some of the cores would all pin to the same ones.
             "ENABLE_CPU_PINNING": threads == len(os.sched_getaffinity(0)),
         }
-        # OpenVINO's threads inherit this. Else the first share would push its caller aside, and
-        # the other cores would get theirs late.
+        # OpenVINO's threads inherit SCHED_BATCH from the thread that compiles. Without it, the
+        # first stream would preempt the caller before it has started the other streams.
         with ThreadPoolExecutor(1, initializer=never_preempt) as thread:
             compiled = thread.submit(core.compile_model, model, "CPU", options).result()
-        # Twice as many as run at once, so that a group never waits for its next share.
-        self._requests = [compiled.create_infer_request() for _ in range(2 * shares)]
+        # Two requests per stream, so that its next chunk is always queued.
+        self._requests = [compiled.create_infer_request() for _ in range(2 * streams)]
         self._inputs = [request.get_input_tensor().data[0] for request in self._requests]
 
     def __call__(self, tensors: Tensors) -> Tensors:
         tiles = tensors[TILES.name]
-        shares = tiles.reshape(-1, *self._inputs[0].shape)
-        lanes = min(len(self._requests), len(shares))
+        chunks = tiles.reshape(-1, *self._inputs[0].shape)
+        in_flight = min(len(self._requests), len(chunks))
         results = []
-        for index in range(len(shares) + lanes):
-            request = self._requests[index % lanes]
-            if index >= lanes:
+        for index in range(len(chunks) + in_flight):
+            request = self._requests[index % in_flight]
+            if index >= in_flight:
                 request.wait()
                 results.append(request.get_output_tensor().data.copy())
-            if index < len(shares):
-                self._inputs[index % lanes][:] = shares[index]
+            if index < len(chunks):
+                self._inputs[index % in_flight][:] = chunks[index]
                 request.start_async()
         instances = np.concatenate(results)
         return {INSTANCES.name: instances.reshape(len(tiles), -1, instances.shape[-1])}
+
+
+def _set_tile_count(model: openvino.Model, count: int) -> None:
+    """Tracing stores the instances' shape `(-1, tiles, width)` as a constant. Change its tiles."""
+    _, tiles, width = model.output().partial_shape.get_min_shape()
+    for node in model.get_ops():
+        if isinstance(node, openvino.op.Constant) and np.array_equal(node.data, [-1, tiles, width]):
+            node.output(0).replace(openvino.op.Constant(np.array([-1, count, width])).output(0))
