@@ -25,7 +25,7 @@ def cached_starter() -> Path:
 
 
 def cached_prompts(categories: Path) -> Path:
-    """The bundle of a categories file with prompts."""
+    """The zero-shot bundle for a categories file that has prompts."""
 
     def export(out: Path) -> None:
         from tilegate_export.prompts import export_prompts

@@ -53,7 +53,7 @@ def quantise_static(source: Path, out: Path, calibration: Array) -> None:
         if name in ranges:
             # All consumers read the quantised tensor, residual adds too, so no FP32 copy is kept.
             node.output[0] = f"{name}/float"
-            parameters = list(map(editor.constant, _scale_and_zero_point(np.array(ranges[name]))))
+            parameters = [editor.constant(x) for x in _scale_and_zero_point(np.array(ranges[name]))]
             quantised = editor.apply("QuantizeLinear", node.output[0], *parameters)
             editor.apply("DequantizeLinear", quantised, *parameters, output=name)
     onnx.save(editor.model(), out)

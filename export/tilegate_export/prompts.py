@@ -11,7 +11,7 @@ from tilegate_export.precision import Precision
 from tilegate_export.writer import export_network
 
 SIDE = 160
-"""100 patches where SigLIP was trained on 196: twice as fast, for a small loss of accuracy."""
+"""100 patches instead of SigLIP's usual 196: twice as fast, for a small loss of accuracy."""
 
 
 def export_prompts(file: Path, out: Path, precision: Precision = Precision.AUTO) -> Bundle:

@@ -40,7 +40,7 @@ _RENAMED = {
 
 
 def pretrained_network(options: SiglipOptions, head: Mapping[str, Tensor]) -> SiglipNetwork:
-    """The published vision tower under a category head with the state `head`."""
+    """The published vision tower, with a category head whose state dict is `head`."""
     published = _read(download(MODEL, REVISION), "vision_model.")
     state = {f"pooling.head.{name}": value for name, value in head.items()}
     for part in ("weight", "bias"):
@@ -56,7 +56,7 @@ def pretrained_network(options: SiglipOptions, head: Mapping[str, Tensor]) -> Si
 
 
 def prompt_vectors(prompts: Sequence[Sequence[str]]) -> Tensor:
-    """`(len(prompts), width)`: the direction of each list's mean, times SigLIP's logit scale."""
+    """`(len(prompts), width)`: each list's mean embedding, normalised, times the logit scale."""
     folder = download(MODEL, REVISION)
     with phase("Reading the prompts"), torch.no_grad():
         from transformers import AutoTokenizer, SiglipTextModel
@@ -93,7 +93,7 @@ def _read(folder: Path, prefix: str) -> dict[str, Tensor]:
 
 
 def _resized(positions: Tensor, patches: int) -> Tensor:
-    """`(n * n, width)` position vectors interpolated to `(patches * patches, width)`."""
+    """`(n * n, width)` position embeddings interpolated to `(patches * patches, width)`."""
     square = positions.T.reshape(1, WIDTH, isqrt(len(positions)), -1)
     return functional.interpolate(square, (patches, patches), mode="bicubic").view(WIDTH, -1).T
 

@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
 import torch
+from onnxruntime import InferenceSession
+from timm.layers import AttentionPoolLatent
+from torch.utils.flop_counter import FlopCounterMode
 from transformers import SiglipVisionModel
 
 from harness import noise_jpeg
 from tilegate import Action, Moderator
 from tilegate.bundle import REFERENCE, Bundle
 from tilegate.decision.categories import DEFAULT_CATEGORIES, Group
-from tilegate.networks.siglip import CalibratedHead
+from tilegate.networks.siglip import CalibratedHead, ProbePooling, PromptHead
+from tilegate.runtimes.cpu import load_int8_backbone
 from tilegate_cli.main import run
 from tilegate_export.download import download
 from tilegate_export.siglip_weights import MODEL, REVISION
@@ -53,6 +57,30 @@ def test_one_views_scores_do_not_depend_on_the_rest_of_its_batch(moderator, samp
     alone, other = (moderator.tensors(image) for image in (samples["coffee"], noise_jpeg(0)))
     together = backbone({"tiles": np.concatenate([alone["tiles"], other["tiles"]])})
     np.testing.assert_array_equal(together["instances"][:1], alone["instances"])
+
+
+def test_a_batch_runs_one_view_per_thread_and_the_rest_on_all_threads(starter, monkeypatch):
+    engine = load_int8_backbone(Bundle.open(starter, verify=False), threads=2)
+    tiles = np.load(starter / REFERENCE)["tiles"][:3]
+    expected = [engine({"tiles": view[None]})["instances"][0] for view in tiles]
+    threads, run_session = [], InferenceSession.run
+
+    def recorded(session, *arguments):
+        threads.append(session.get_session_options().intra_op_num_threads)
+        return run_session(session, *arguments)
+
+    monkeypatch.setattr(InferenceSession, "run", recorded)
+    np.testing.assert_array_equal(engine({"tiles": tiles})["instances"], expected)
+    assert threads == [1, 1, 2]
+
+
+def test_the_folded_pooling_needs_a_tenth_of_the_arithmetic_of_timms():
+    operations = []
+    for pooling in (ProbePooling(PromptHead(7)), AttentionPoolLatent(768, num_heads=12)):
+        with FlopCounterMode(display=False) as counter:
+            pooling(torch.zeros(1, 100, 768))
+        operations.append(counter.get_total_flops())
+    assert operations[0] < operations[1] / 10
 
 
 def test_the_calibrated_head_gives_each_group_its_fitted_share():

@@ -10,7 +10,10 @@ from tilegate.contract import MAX_BATCH, TILES, Tensors
 
 
 class Batcher:
-    """A lone image starts at once. Those that come meanwhile go together, in a caller's thread."""
+    """An image runs at once if the engines are idle. Images that queue meanwhile form one batch.
+
+    There is no worker thread: one of the waiting callers runs the batch.
+    """
 
     def __init__(self, run: Callable[[Sequence[Tensors]], Sequence[Tensors]], cores: int) -> None:
         self._run = run
@@ -38,7 +41,7 @@ class Batcher:
         return result.result()
 
     def _next_batch(self, wanted: Future[Tensors]) -> list[tuple[Tensors, Future[Tensors]]]:
-        """Empty once `wanted` is done."""
+        """Wait until the engines are idle and claim a batch, or return [] if `wanted` is done."""
         with self._changed:
             self._changed.wait_for(lambda: wanted.done() or not self._is_busy)
             if wanted.done():
@@ -46,5 +49,6 @@ class Batcher:
             self._is_busy = True
             views = accumulate(len(tensors[TILES.name]) for tensors, _ in self._waiting)
             count = sum(total <= MAX_BATCH for total in views)
-            count = count - count % self._cores or count  # so that no core is left without one
+            # Each core takes one view at a time, so a multiple of the cores leaves none idle.
+            count = count - count % self._cores or count
             return [self._waiting.popleft() for _ in range(count)]

@@ -1,4 +1,4 @@
-"""What a runtime makes of one graph."""
+"""The interface of a loaded graph, and functions that split and join its batches."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -11,7 +11,7 @@ from tilegate.contract import Stage, Step, Tensors
 
 class Engine(Protocol):
     description: str
-    """The runtime and precision, for people."""
+    """The runtime and precision, as shown in logs."""
 
     def __call__(self, tensors: Tensors, /) -> Tensors:
         """Run one batch of views. The results stay valid after later calls."""

@@ -23,7 +23,7 @@ class GpuEngine(ABC):
     def __init__(
         self, step: Step, sizes: Mapping[str, int], allocate: Callable[[int], Array]
     ) -> None:
-        """`allocate` gives so many bytes of such memory, as uint8."""
+        """`allocate(size)` returns `size` bytes of page-locked memory, as a uint8 array."""
         self.step = step
         self.buffers: dict[str, Array] = {}
         for tensor in (*step.inputs, *step.outputs):
@@ -34,7 +34,7 @@ class GpuEngine(ABC):
 
     @abstractmethod
     def run(self, views: int) -> None:
-        """From the first `views` rows of the input buffer to those of the output buffers."""
+        """Run the first `views` rows of the input buffer, and fill those of the output buffers."""
 
     def __call__(self, tensors: Tensors) -> Tensors:
         name = self.step.inputs[0].name
@@ -45,21 +45,21 @@ class GpuEngine(ABC):
 
 
 def gpu_deviation(step: Step, engine: Engine, bundle: Bundle) -> Deviation:
-    """From FP32, one view at a time and in a batch, for which a GPU has different kernels."""
+    """The error against FP32, for single views and for a batch, which use different kernels."""
     from tilegate.runtimes.onnx_runtime import OnnxRuntimeEngine
 
-    def both_ways(inputs: Tensors) -> Tensors:
+    def singly_and_batched(inputs: Tensors) -> Tensors:
         return joined([*map(engine, each_view(step, inputs)), engine(inputs)])
 
     pooling = OnnxRuntimeEngine(POOLING, bundle.graph(POOLING), threads=1)
     if step is BACKBONE:
         with np.load(bundle.folder / REFERENCE) as stored:
             expected: Tensors = dict(stored)
-        outputs = pooling(both_ways({TILES.name: expected[TILES.name]}))
-    else:  # a bundle keeps no instances
+        outputs = pooling(singly_and_batched({TILES.name: expected[TILES.name]}))
+    else:  # a bundle stores no reference instances, so random ones are used
         shape = INSTANCES.sized(bundle.manifest.dimensions, views=3)
         inputs = {INSTANCES.name: np.random.default_rng(0).random(shape, np.float32)}
-        outputs, expected = both_ways(inputs), pooling(inputs)
+        outputs, expected = singly_and_batched(inputs), pooling(inputs)
     return Deviation.between(outputs, joined([expected, expected]))
 
 

@@ -15,7 +15,7 @@ from tilegate_export.prompts import SIDE
 from tilegate_export.starter import HEAD, INTENT, PROMPTS
 from tilegate_export.writer import export_network
 
-POLICY = Policy(review_intent=0.7)  # its intent scores seldom pass 0.8
+POLICY = Policy(review_intent=0.7)  # the starter's intent scores seldom exceed 0.8
 
 
 def starter_network() -> SiglipNetwork:
