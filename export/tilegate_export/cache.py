@@ -11,7 +11,7 @@ from tilegate.files.cache import cache_folder
 from tilegate.system.progress import console
 from tilegate_export import starter
 
-_EXPORT_VERSION = b"1"
+_EXPORT_VERSION = b"2"
 """Raise this when the same sources export differently, so that cached bundles are made again."""
 
 
@@ -25,7 +25,7 @@ def cached_starter() -> Path:
 
 
 def cached_prompts(categories: Path) -> Path:
-    """The bundle of a categories file with prompts."""
+    """The zero-shot bundle for a categories file that has prompts."""
 
     def export(out: Path) -> None:
         from tilegate_export.prompts import export_prompts

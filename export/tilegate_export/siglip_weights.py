@@ -15,6 +15,9 @@ from tilegate.system.progress import phase
 from tilegate_export.download import download
 
 MODEL = "google/siglip2-base-patch16-224"
+REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+"""The starter's heads were fitted to the embeddings of this commit's weights."""
+PROVENANCE = {"backbone": MODEL, "backbone_revision": REVISION}
 LICENCE = "Apache-2.0"
 _RENAMED = {
     "backbone.patches": "embeddings.patch_embedding",
@@ -37,8 +40,8 @@ _RENAMED = {
 
 
 def pretrained_network(options: SiglipOptions, head: Mapping[str, Tensor]) -> SiglipNetwork:
-    """The published vision tower under a category head with the state `head`."""
-    published = _read(download(MODEL), "vision_model.")
+    """The published vision tower, with a category head whose state dict is `head`."""
+    published = _read(download(MODEL, REVISION), "vision_model.")
     state = {f"pooling.head.{name}": value for name, value in head.items()}
     for part in ("weight", "bias"):
         state |= {f"{a}.{part}": published[f"{b}.{part}"] for a, b in _RENAMED.items()}
@@ -53,8 +56,8 @@ def pretrained_network(options: SiglipOptions, head: Mapping[str, Tensor]) -> Si
 
 
 def prompt_vectors(prompts: Sequence[Sequence[str]]) -> Tensor:
-    """`(len(prompts), width)`: the direction of each list's mean, times SigLIP's logit scale."""
-    folder = download(MODEL)
+    """`(len(prompts), width)`: each list's mean embedding, normalised, times the logit scale."""
+    folder = download(MODEL, REVISION)
     with phase("Reading the prompts"), torch.no_grad():
         from transformers import AutoTokenizer, SiglipTextModel
         from transformers.utils import logging
@@ -90,7 +93,7 @@ def _read(folder: Path, prefix: str) -> dict[str, Tensor]:
 
 
 def _resized(positions: Tensor, patches: int) -> Tensor:
-    """`(n * n, width)` position vectors interpolated to `(patches * patches, width)`."""
+    """`(n * n, width)` position embeddings interpolated to `(patches * patches, width)`."""
     square = positions.T.reshape(1, WIDTH, isqrt(len(positions)), -1)
     return functional.interpolate(square, (patches, patches), mode="bicubic").view(WIDTH, -1).T
 
