@@ -160,14 +160,17 @@ def test_connections_are_limited_on_both_ports(gateway):
 
 def test_a_long_http_header_is_refused(gateway):
     for length, status in [(60_000, b" 200 "), (2**16, b" 431 ")]:
-        request = head("GET /health HTTP/1.1", {"X": "x" * length})
+        request = head("GET /health HTTP/1.1", {"Host": "gateway", "X": "x" * length})
         assert status in first_line(gateway.http_port, request)
-    start = head("POST /v1/moderate HTTP/1.1", {"Transfer-Encoding": "chunked", **AUTHORISED})
+    start = head(
+        "POST /v1/moderate HTTP/1.1",
+        {"Host": "gateway", "Transfer-Encoding": "chunked", **AUTHORISED},
+    )
     assert b" 431 " in first_line(gateway.http_port, start + b"0\r\nX: " + b"x" * 2**17)
 
 
 def test_slow_senders_are_dropped(cats_server, cat):
-    post = head("POST /v1/moderate HTTP/1.1", {"Content-Length": 10**6})
+    post = head("POST /v1/moderate HTTP/1.1", {"Host": "gateway", "Content-Length": 10**6})
     with BackgroundGateway(cats_server, "--slow-seconds=0.3") as gateway:
         assert b" 408 " in first_line(gateway.icap_port, b"RESPMOD ")
         assert b" 408 " in first_line(gateway.icap_port, RESPMOD + chunks(cat)[:9000])

@@ -27,9 +27,9 @@ class Objective(nn.Module):
         self.network = network
         self.recipe = recipe
 
-    def forward(self, tiles: Tensor, labels: Tensor, head_alone: bool = False) -> Tensor:
+    def forward(self, tiles: Tensor, labels: Tensor, head_only: bool = False) -> Tensor:
         """The loss of uint8 `(pictures, tiles, side, side, 3)` with labels `(pictures,)`."""
-        if head_alone:
+        if head_only:
             # In training mode, so that batch norm's statistics adapt from whole photos to tiles.
             with torch.no_grad():
                 instances = self._embed_for_training(tiles)
