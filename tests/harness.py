@@ -1,23 +1,35 @@
 """What tests in several folders share, besides fixtures."""
 
 import io
+import shutil
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from tilegate.decision.categories import DEFAULT_CATEGORIES
 from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_export.precision import Precision
 
-__all__ = ["BackgroundServer", "export_mil", "noise_animation", "noise_jpeg", "tilegate"]
+__all__ = ["BackgroundServer"]
 
 
 def tilegate(*arguments, **options):
     """Run the command in a process of its own."""
     command = [sys.executable, "-m", "tilegate_cli", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def in_namespaces(kinds, arguments, **options):
+    """Run Python as root of new Linux namespaces, and return what it prints."""
+    unshare = ["unshare", "--map-root-user", *kinds.split()]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("this user cannot make namespaces")
+    done = subprocess.run([*unshare, sys.executable, *arguments], capture_output=True, **options)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
 
 
 def export_mil(out, *, depth=18, seed=0, categories=DEFAULT_CATEGORIES, **options):

@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from tilegate_training.intent.questions import LAYERS
 def stage_times_ms(pictures: int, width: int, calls: int = 2000) -> tuple[float, float]:
     """The median and the 99th percentile.
 
-    Random labels make every picture a support vector, and all 22 findings are written out.
+    Random labels make every picture a support vector.
     """
     random = np.random.default_rng(0)
     features = random.normal(size=(pictures, width)).astype(np.float32)
@@ -29,12 +28,8 @@ def stage_times_ms(pictures: int, width: int, calls: int = 2000) -> tuple[float,
         for name, questions in LAYERS.items()
     }
     hierarchy = fit_layers(features, Labels(answers, np.arange(pictures)), RECIPES["default"])
-    layers = {
-        name: replace(layer, questions=tuple(replace(q, shown=True) for q in layer.questions))
-        for name, layer in hierarchy.layers.items()
-    }
     with tempfile.TemporaryDirectory() as folder:
-        replace(hierarchy, layers=layers).save(Path(folder, INTENT))
+        hierarchy.save(Path(folder, INTENT))
         read_by_stage: dict[str, Any] = {"width": width, "files": {INTENT: ""}}
         stage = IntentSvm(Bundle(Path(folder), Manifest.model_construct(**read_by_stage)))
 

@@ -1,15 +1,19 @@
 """Latency and throughput through gRPC."""
 
-from collections.abc import Awaitable, Sequence
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 from tilegate.files.outputs import new_file
 from tilegate.system.progress import phase
 from tilegate_benchmarks.hardware import describe_machine
-from tilegate_benchmarks.load import Measurement, closed_loop, open_loop
+from tilegate_benchmarks.load import Load, Measurement, Sample
 from tilegate_benchmarks.server_state import StepTime, StepTotals, memory_mb
-from tilegate_client import AsyncClient, Tls
+from tilegate_client import AsyncClient, Client, Tls
 
 _SEARCH_STEPS = 5
 
@@ -21,6 +25,8 @@ class LoadSchedule:
     seconds: float
     """Of each load."""
     target_p99_ms: float | None
+    processes: int
+    """How many share each load."""
 
 
 @dataclass(frozen=True)
@@ -42,42 +48,58 @@ class LatencyReport:
     """That kept the target p99, if one was named: 0 if none did."""
 
 
-async def measure_latency(
+def measure_latency(
     url: str, tls: Tls | None, pid: int | None, images: Sequence[bytes], schedule: LoadSchedule
 ) -> LatencyReport:
-    async with AsyncClient(url, tls=tls, retry_overload=False) as client:
-        model = (await client.probe()).model
+    with Client(url, tls=tls) as client:
+        model = client.probe().model
+    seconds, processes = schedule.seconds, schedule.processes
+    with ProcessPoolExecutor(processes, get_context("spawn"), _keep_images, (images,)) as pool:
 
-        async def row(description: str, load: Awaitable[Measurement]) -> LoadResult:
+        def measure(load: Load) -> Measurement:
+            return load.summarise(list(pool.map(partial(_run, url, tls), load.split(processes))))
+
+        def row(description: str, load: Load) -> LoadResult:
             before = StepTotals.read(url, tls)
             with phase(description):
-                measurement = await load
+                measurement = measure(load)
             steps = StepTotals.read(url, tls).since(before)
             return LoadResult(measurement, steps, memory_mb(pid) if pid else None)
 
-        await closed_loop(client, images, 2, min(schedule.seconds, 1))  # warm-up
-        rows = [
-            await row(f"{count} at once", closed_loop(client, images, count, schedule.seconds))
-            for count in schedule.clients
-        ] + [
-            await row(f"{rate:g} a second", open_loop(client, images, rate, schedule.seconds))
-            for rate in schedule.rates
-        ]
-        highest = None
-        if schedule.target_p99_ms is not None:
-            highest = await _highest_rate(client, images, schedule.seconds, schedule.target_p99_ms)
+        measure(Load(min(seconds, 1), 2 * processes))  # starts the processes, and warms up
+        rows = [row(f"{count} at once", Load(seconds, count)) for count in schedule.clients]
+        rows += [row(f"{rate:g} a second", Load(seconds, rate=rate)) for rate in schedule.rates]
+        target = schedule.target_p99_ms
+        highest = None if target is None else _highest_rate(measure, schedule, target)
     return LatencyReport(describe_machine(), model, len(images), rows, highest)
 
 
-async def _highest_rate(
-    client: AsyncClient, images: Sequence[bytes], seconds: float, p99_ms: float
+_images: list[bytes] = []
+"""In a process that makes load."""
+
+
+def _keep_images(images: Sequence[bytes]) -> None:
+    _images.extend(images)
+
+
+def _run(url: str, tls: Tls | None, load: Load) -> Sample:
+    async def run() -> Sample:
+        async with AsyncClient(url, tls=tls, retry_overload=False) as client:
+            await client.probe()  # which connects
+            return await load.run(client.classify, _images)
+
+    return asyncio.run(run())
+
+
+def _highest_rate(
+    measure: Callable[[Load], Measurement], schedule: LoadSchedule, p99_ms: float
 ) -> float:
     """Bisect between nothing and the server's capacity."""
-    kept, missed = 0.0, (await closed_loop(client, images, 32, seconds)).throughput
+    kept, missed = 0.0, measure(Load(schedule.seconds, 32 * schedule.processes)).throughput
     for _ in range(_SEARCH_STEPS if missed else 0):
         rate = (kept + missed) / 2
         with phase(f"Trying {rate:.1f} a second"):
-            keeps = (await open_loop(client, images, rate, seconds)).keeps(p99_ms)
+            keeps = measure(Load(schedule.seconds, rate=rate)).keeps(p99_ms)
         kept, missed = (rate, missed) if keeps else (kept, rate)
     return kept
 

@@ -4,19 +4,21 @@ import asyncio
 import itertools
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tilegate.errors import TilegateError
-from tilegate_client import AsyncClient
+
+AsyncClassify = Callable[[bytes], Awaitable[object]]
+_SATURATED = 0.85
 
 
 @dataclass(frozen=True)
 class Measurement:
     clients: int | None
-    """Of a closed loop."""
+    """The number of callers in a closed loop."""
     rate: float | None
     """The requests a second that an open loop offered."""
     verdicts: int
@@ -27,58 +29,79 @@ class Measurement:
     p50_ms: float | None
     p95_ms: float | None
     p99_ms: float | None
+    client_was_the_limit: bool
+    """A process that made the load kept a core busy, which is all that Python can use."""
 
     def keeps(self, p99_ms: float) -> bool:
         return not self.errors and self.p99_ms is not None and self.p99_ms <= p99_ms
 
 
-class _Recorder:
-    def __init__(self, client: AsyncClient, images: Sequence[bytes]) -> None:
-        self._client = client
-        self._images = itertools.cycle(images)
-        self._seconds: list[float] = []
-        self._errors = Counter[str]()
-        self.started = time.perf_counter()
+@dataclass
+class Sample:
+    """What one process saw."""
 
-    async def send(self, due: float) -> None:
-        try:
-            await self._client.classify(next(self._images))
-        except TilegateError as error:
-            self._errors[error.reason] += 1
-        else:
-            self._seconds.append(time.perf_counter() - due)
+    latencies_s: list[float] = field(default_factory=list)
+    errors: Counter[str] = field(default_factory=Counter)
+    elapsed_s: float = 0
+    busy_share: float = 0
 
-    def measurement(self, clients: int | None, rate: float | None, seconds: float) -> Measurement:
-        count, elapsed = len(self._seconds), max(seconds, time.perf_counter() - self.started)
+
+@dataclass(frozen=True)
+class Load:
+    """With `clients`, a closed loop: each sends its next image when it has the last one's answer.
+
+    With `rate`, an open loop: requests fall due evenly, and each is timed from when it was due.
+    """
+
+    seconds: float
+    clients: int | None = None
+    rate: float | None = None
+
+    def split(self, processes: int) -> list["Load"]:
+        if self.rate:
+            return [Load(self.seconds, rate=self.rate / processes)] * processes
+        shares = np.array_split(range(self.clients or 0), processes)
+        return [Load(self.seconds, len(share)) for share in shares if len(share)]
+
+    async def measure(self, classify: AsyncClassify, images: Sequence[bytes]) -> Measurement:
+        return self.summarise([await self.run(classify, images)])
+
+    async def run(self, classify: AsyncClassify, images: Sequence[bytes]) -> Sample:
+        sample, files = Sample(), itertools.cycle(images)
+        started, processor_s = time.perf_counter(), time.process_time()
+
+        async def send(due: float) -> None:
+            try:
+                await classify(next(files))
+            except TilegateError as error:
+                sample.errors[error.reason] += 1
+            else:
+                sample.latencies_s.append(time.perf_counter() - due)
+
+        async def one_client() -> None:
+            while (now := time.perf_counter()) < started + self.seconds:
+                await send(now)
+
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(self.clients or 0):
+                tasks.create_task(one_client())
+            if rate := self.rate:
+                for index in range(max(1, round(rate * self.seconds))):
+                    await asyncio.sleep(started + index / rate - time.perf_counter())
+                    tasks.create_task(send(started + index / rate))
+        sample.elapsed_s = max(self.seconds, time.perf_counter() - started)
+        sample.busy_share = (time.process_time() - processor_s) / sample.elapsed_s
+        return sample
+
+    def summarise(self, samples: Sequence[Sample]) -> Measurement:
+        seconds = [latency for sample in samples for latency in sample.latencies_s]
         p50, p95, p99 = (
-            float(np.percentile(self._seconds, share)) * 1000 if count else None
+            float(np.percentile(seconds, share)) * 1000 if seconds else None
             for share in (50, 95, 99)
         )
-        return Measurement(clients, rate, count, dict(self._errors), count / elapsed, p50, p95, p99)
-
-
-async def closed_loop(
-    client: AsyncClient, images: Sequence[bytes], clients: int, seconds: float
-) -> Measurement:
-    """Each client sends its next image when it has the last one's answer."""
-    recorder = _Recorder(client, images)
-
-    async def one_client() -> None:
-        while (now := time.perf_counter()) < recorder.started + seconds:
-            await recorder.send(now)
-
-    await asyncio.gather(*(one_client() for _ in range(clients)))
-    return recorder.measurement(clients, None, seconds)
-
-
-async def open_loop(
-    client: AsyncClient, images: Sequence[bytes], rate: float, seconds: float
-) -> Measurement:
-    """Requests fall due evenly, answered or not, and each is timed from when it was due."""
-    recorder = _Recorder(client, images)
-    async with asyncio.TaskGroup() as requests:
-        for index in range(max(1, round(rate * seconds))):
-            due = recorder.started + index / rate
-            await asyncio.sleep(due - time.perf_counter())
-            requests.create_task(recorder.send(due))
-    return recorder.measurement(None, rate, seconds)
+        errors = dict(sum((sample.errors for sample in samples), Counter[str]()))
+        throughput = len(seconds) / max(sample.elapsed_s for sample in samples)
+        is_limit = any(sample.busy_share > _SATURATED for sample in samples)
+        return Measurement(
+            self.clients, self.rate, len(seconds), errors, throughput, p50, p95, p99, is_limit
+        )

@@ -12,13 +12,14 @@ from statistics import median
 
 from tilegate import Moderator
 from tilegate.bundle import Bundle
-from tilegate.contract import ENGINES, IMAGE, PREPROCESS, Stage, Tensors, strings
+from tilegate.contract import ENGINES, IMAGE, Stage, Tensors, strings
+from tilegate.runtimes.loading import load_engine
 from tilegate.runtimes.targets import Target
-from tilegate.stages import load_stage
+from tilegate.stages import Preprocess
 from tilegate.system.progress import track
 from tilegate.system.threads import cores
 from tilegate_benchmarks.hardware import describe_machine
-from tilegate_benchmarks.load import closed_loop
+from tilegate_benchmarks.load import Load
 from tilegate_benchmarks.peer_worker import time_each
 from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_benchmarks.turns import race
@@ -63,7 +64,7 @@ def measure_overhead(
 
 async def _rate_served(address: str, images: Sequence[bytes], seconds: float) -> float:
     async with AsyncClient(address) as client:
-        return (await closed_loop(client, images, _CLIENTS, seconds)).throughput
+        return (await Load(seconds, _CLIENTS).measure(client.classify, images)).throughput
 
 
 def _rate_alone(bundle: Path, images: Sequence[bytes], seconds: float) -> float:
@@ -81,5 +82,5 @@ def _rate_alone(bundle: Path, images: Sequence[bytes], seconds: float) -> float:
 def _decoder_and_model(folder: Path) -> list[Stage]:
     """On one thread, so that no core ever waits for another."""
     bundle = Bundle.open(folder, verify=False)
-    steps = (PREPROCESS, *ENGINES)
-    return [load_stage(step, bundle, bundle.policy(None), Target.CPU, threads=1) for step in steps]
+    engines = (load_engine(step, bundle, Target.CPU, threads=1) for step in ENGINES)
+    return [Preprocess(bundle.manifest.geometry, bundle.policy().sampling), *engines]

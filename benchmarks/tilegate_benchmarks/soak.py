@@ -1,4 +1,4 @@
-"""A server under long mixed load, under overload, and after each of its processes is killed."""
+"""A server under long mixed load, under overload, beside heavy files, and after kills."""
 
 import asyncio
 import random
@@ -20,7 +20,7 @@ from tilegate.errors import ImageError
 from tilegate.system.progress import phase
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.inputs import encoded, sample_pictures
-from tilegate_benchmarks.load import Measurement, closed_loop, open_loop
+from tilegate_benchmarks.load import Load, Measurement
 from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_benchmarks.server_state import memory_mb
 from tilegate_client import AsyncClient
@@ -28,6 +28,7 @@ from tilegate_client import AsyncClient
 CLIENTS = 32
 _DISTINCT, _DAMAGED_SHARE, _WARM_UP_SHARE = 200, 0.1, 0.1
 _POLICIES = ("review_risk = 0.5\n", "review_risk = 0.0\nblock_risk = 0.6\n")
+_MOST_SLOWDOWN = 4
 _MOST_GROWTH, _LONGEST_OUTAGE_S, _LEAST_UNDER_OVERLOAD = 0.05, 30, 0.8
 
 
@@ -43,11 +44,16 @@ class SoakReport:
     """After warm-up, and at the end."""
     capacity: float
     at_five_times: Measurement
+    photos_ms: tuple[float | None, float | None]
+    """The p95 of a lone caller on an idle server, and beside six that send 50-megapixel WebP."""
+    heavy_files: Measurement
+    restarts_under_load: int
     outages_s: dict[str, float]
     """By the process that was killed."""
     wrong_during_outages: int
 
     def failures(self) -> list[str]:
+        idle, beside = self.photos_ms
         checks = {
             "wrong answers": not self.outcomes.get("wrong") and not self.wrong_during_outages,
             "counters": self.counted == sum(self.outcomes.values()),
@@ -55,6 +61,9 @@ class SoakReport:
             "memory": self.memory_mb[1] < self.memory_mb[0] * (1 + _MOST_GROWTH),
             "overload": self.at_five_times.throughput >= _LEAST_UNDER_OVERLOAD * self.capacity,
             "refusals": set(self.at_five_times.errors) <= {"overloaded"},
+            "fairness": bool(idle and beside and beside <= _MOST_SLOWDOWN * idle),
+            "heavy files": bool(self.heavy_files.verdicts and not self.heavy_files.errors),
+            "restarts": not self.restarts_under_load,
             "recovery": max(self.outages_s.values()) <= _LONGEST_OUTAGE_S,
         }
         return [name for name, holds in checks.items() if not holds]
@@ -103,11 +112,25 @@ async def soak(bundle: Path, requests: int) -> SoakReport:
                 counted = _counted(server)
                 with phase("Overloading"):
                     capacity, overloaded = await _overload(server, traffic.images)
+                with phase("Sending photos beside heavy files"):
+                    photos_ms, heavy = await _beside_heavy_files(server)
+                restarts = sum(line.startswith("Restarting") for line in server.log)
                 with phase("Killing each process"):
                     outages, wrong = await _kills(server, client, traffic)
     seen = len(traffic.models_seen)
     return SoakReport(
-        describe_machine(), outcomes, counted, seen, memory, capacity, overloaded, outages, wrong
+        describe_machine(),
+        outcomes,
+        counted,
+        seen,
+        memory,
+        capacity,
+        overloaded,
+        photos_ms,
+        heavy,
+        restarts,
+        outages,
+        wrong,
     )
 
 
@@ -132,15 +155,32 @@ async def _mixed_load(
 
 async def _overload(server: BackgroundServer, images: Sequence[bytes]) -> tuple[float, Measurement]:
     async with AsyncClient(server.address, retry_overload=False) as client:
-        capacity = (await closed_loop(client, images, CLIENTS, 10)).throughput
-        return capacity, await open_loop(client, images, 5 * capacity, 30)
+        capacity = (await Load(10, CLIENTS).measure(client.classify, images)).throughput
+        return capacity, await Load(30, rate=5 * capacity).measure(client.classify, images)
+
+
+async def _beside_heavy_files(
+    server: BackgroundServer,
+) -> tuple[tuple[float | None, float | None], Measurement]:
+    pictures = sample_pictures()
+    photos = [encoded(picture, "JPEG", quality=90) for picture in pictures]
+    heavy = [encoded(pictures[0].resize((8165, 6124)), "WEBP", method=0)]
+    async with AsyncClient(server.address, timeout_s=120) as client:
+        idle = await Load(5, clients=1).measure(client.classify, photos)
+        beside, heavy_files = await asyncio.gather(
+            Load(15, clients=1).measure(client.classify, photos),
+            Load(15, clients=6).measure(client.classify, heavy),
+        )
+    return (idle.p95_ms, None if beside.errors else beside.p95_ms), heavy_files
 
 
 async def _kills(
     server: BackgroundServer, client: AsyncClient, traffic: _Traffic
 ) -> tuple[dict[str, float], int]:
     def processes() -> list[psutil.Process]:
-        return sorted(psutil.Process(server.process.pid).children(recursive=True), key=_role)
+        """Triton and its steps. A decoding worker is replaced without a restart."""
+        (triton,) = psutil.Process(server.process.pid).children()
+        return sorted([triton, *triton.children()], key=_role)
 
     outcomes, outages = Counter[str](), {}
 

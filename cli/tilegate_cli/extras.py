@@ -1,7 +1,7 @@
 """Naming the extra that a missing module belongs to."""
 
 _EXTRAS = {
-    "cpu": "onnxruntime openvino platformdirs filelock",
+    "cpu": "onnxruntime openvino platformdirs msgpack",
     "server": "pytriton cryptography psutil prometheus_client",
     "export": "torch torchvision timm transformers onnx onnxsim safetensors skimage "
     "huggingface_hub",

@@ -36,6 +36,7 @@ def serve(
     queue: Annotated[
         int, typer.Option(min=1, help="Requests that may wait at a step; more are refused.")
     ] = DEFAULT_QUEUE,
+    gpu_decoding: Annotated[bool, typer.Option(help="Beside a GPU, decode JPEG on it too.")] = True,
     hang_seconds: Annotated[
         float, typer.Option(min=1, help="Restart Triton when it judges nothing for so long.")
     ] = 20,
@@ -59,7 +60,7 @@ def serve(
     bundle = Bundle.open(options.bundle_or_starter(model))
     rules = bundle.policy(policy)
     target = choose_target(target, bundle, "embedded Triton" if binary.embedded else "Triton")
-    deployment = Deployment(target, queue=queue)
+    deployment = Deployment(target, queue=queue, gpu_decoding=gpu_decoding)
     supervisor.serve(
         supervisor.ServerSettings(bundle, rules, policy, deployment, listener, binary, hang_seconds)
     )

@@ -1,6 +1,7 @@
 """The asyncio client."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 from typing import Self
 
@@ -10,9 +11,13 @@ from tilegate.classifier import Outcome
 from tilegate.contract import VERDICT
 from tilegate.decision.verdict import Verdict
 from tilegate.errors import TilegateError
-from tilegate.files.inputs import Source
+from tilegate.files.inputs import Source, read_source
 from tilegate_client.connections import Connections
-from tilegate_client.messages import image_request, probe_request, read_outputs
+from tilegate_client.joining import LONGEST_WAIT_S, JoinedRequest, JoinedResult
+from tilegate_client.messages import Outputs, Query, image_request, probe_request, read_outputs
+
+_TASKS = set[asyncio.Task[None]]()
+"""The event loop keeps only weak references to its tasks."""
 
 
 class AsyncClient(Connections):
@@ -23,11 +28,11 @@ class AsyncClient(Connections):
     async def classify(
         self, data: Source, timeout_s: float | None = None, *, profile: str | None = None
     ) -> Verdict:
-        outputs = await self.infer(image_request(data, profile), timeout_s)
+        outputs = await self.ask(data, Query(profile=profile), timeout_s)
         return Verdict.from_json(outputs[VERDICT.name])
 
     async def probe(self, timeout_s: float | None = None) -> Verdict:
-        return Verdict.from_json((await self.infer(probe_request(), timeout_s))[VERDICT.name])
+        return Verdict.from_json((await self.ask_probe(Query(), timeout_s))[VERDICT.name])
 
     async def classify_many(
         self, images: Iterable[Source], *, profile: str | None = None
@@ -46,15 +51,58 @@ class AsyncClient(Connections):
         await asyncio.gather(*(work() for _ in range(self.concurrency)))
         return [outcomes[index] for index in range(len(outcomes))]
 
-    async def infer(self, request: bytes, timeout_s: float | None = None) -> dict[str, bytes]:
-        """Send a request from `messages`, and return the outputs that it asked for."""
-        call = self._call(request, timeout_s)
-        while True:
+    async def ask(self, data: Source, query: Query, timeout_s: float | None = None) -> Outputs:
+        """`classify` for any of the ensemble's BYTES outputs."""
+        data = read_source(data)
+        timeout_s = self.timeout_s if timeout_s is None else timeout_s
+        deadline, result = time.monotonic() + timeout_s, None
+        if self._joiner.should_wait(data):
+            result = await self._joined(data, query, timeout_s)
+        if isinstance(result, TilegateError):
+            raise result
+        if result is None:
+            request = image_request([data], query)
+            [result] = read_outputs(await self._send(request, deadline - time.monotonic()))
+        return result
+
+    async def ask_probe(self, query: Query, timeout_s: float | None = None) -> Outputs:
+        return read_outputs(await self._send(probe_request(query), timeout_s))[0]
+
+    def _joined(self, data: bytes, query: Query, timeout_s: float) -> asyncio.Future[JoinedResult]:
+        loop = asyncio.get_running_loop()
+        future, group = loop.create_future(), JoinedRequest(query, timeout_s, self._start_sending)
+        if self._joiner.join(data, future, group):
+            loop.call_later(LONGEST_WAIT_S, self._joiner.release, group)
+        return future
+
+    def _start_sending(self, group: JoinedRequest) -> None:
+        """In a task of its own, so that cancelling one caller does not fail the others."""
+
+        async def send() -> None:
             try:
-                response = await self._infer[call.address](request, timeout=call.seconds_left)
-                return read_outputs(response)
-            except grpc.RpcError as failure:
-                await asyncio.sleep(call.pause_after(failure))
+                request = image_request(group.images, group.query)
+                group.answer(await self._send(request, group.timeout_s))
+            except BaseException as error:
+                group.fail(error)
+                if not isinstance(error, Exception):
+                    raise
+
+        task = asyncio.create_task(send())
+        _TASKS.add(task)
+        task.add_done_callback(_TASKS.discard)
+
+    async def _send(self, request: bytes, timeout_s: float | None) -> bytes:
+        call, ticket = self._call(timeout_s), self._joiner.started()
+        try:
+            while True:
+                try:
+                    return bytes(
+                        await self._infer[call.address](request, timeout=call.seconds_left)
+                    )
+                except grpc.RpcError as failure:
+                    await asyncio.sleep(call.pause_after(failure))
+        finally:
+            self._joiner.finished(ticket)
 
     async def close(self) -> None:
         for channel in self._channels.values():

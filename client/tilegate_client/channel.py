@@ -13,6 +13,8 @@ import grpc
 from tilegate.contract import MAX_IMAGE_BYTES
 from tilegate.errors import InputError
 
+KEEPALIVE_MS = 6000
+
 
 @dataclass(frozen=True)
 class Tls:
@@ -80,6 +82,11 @@ def _channel_options(tls: Tls | None) -> list[tuple[str, int | str]]:
         # gRPC would wait up to two minutes before it noticed that a server is back.
         "grpc.initial_reconnect_backoff_ms": 100,
         "grpc.max_reconnect_backoff_ms": 1000,
+        # Without these, a host that loses power stays in rotation until TCP gives up, after 15
+        # minutes. They also set TCP_USER_TIMEOUT. Pings are sent only while a call is under way.
+        "grpc.keepalive_time_ms": KEEPALIVE_MS,
+        "grpc.keepalive_timeout_ms": KEEPALIVE_MS,
+        "grpc.http2.ping_timeout_ms": KEEPALIVE_MS,
         "grpc.use_local_subchannel_pool": 1,
         # On a gateway `http_proxy` is often set, and may lead off the premises.
         "grpc.enable_http_proxy": 0,

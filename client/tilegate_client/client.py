@@ -1,16 +1,19 @@
 """The blocking client."""
 
+import threading
 import time
+from concurrent.futures import Future
 
 import grpc
 
 from tilegate.classifier import Classifier
 from tilegate.contract import ENSEMBLE, VERDICT
 from tilegate.decision.verdict import Verdict
-from tilegate.files.inputs import Source
-from tilegate_client.call import Call
+from tilegate.errors import TilegateError
+from tilegate.files.inputs import Source, read_source
 from tilegate_client.connections import Connections
-from tilegate_client.messages import image_request, probe_request, read_outputs
+from tilegate_client.joining import LONGEST_WAIT_S, JoinedRequest, JoinedResult
+from tilegate_client.messages import Query, image_request, probe_request, read_outputs
 
 
 class Client(Connections, Classifier):
@@ -19,19 +22,49 @@ class Client(Connections, Classifier):
     def classify(
         self, data: Source, timeout_s: float | None = None, *, profile: str | None = None
     ) -> Verdict:
-        return self._verdict(self._call(image_request(data, profile), timeout_s))
+        data, query = read_source(data), Query(profile=profile)
+        timeout_s = self.timeout_s if timeout_s is None else timeout_s
+        deadline, result = time.monotonic() + timeout_s, None
+        if self._joiner.should_wait(data):
+            result = self._joined(data, query, timeout_s)
+        if isinstance(result, TilegateError):
+            raise result
+        if result is None:
+            request = image_request([data], query)
+            [result] = read_outputs(self._send(request, deadline - time.monotonic()))
+        return Verdict.from_json(result[VERDICT.name])
 
     def probe(self, timeout_s: float | None = None, *, model: str = ENSEMBLE) -> Verdict:
         """Have a plain picture judged. Triton's own health calls stay true after a step dies."""
-        return self._verdict(self._call(probe_request(model), timeout_s))
+        [outputs] = read_outputs(self._send(probe_request(Query(), model), timeout_s))
+        return Verdict.from_json(outputs[VERDICT.name])
 
-    def _verdict(self, call: Call) -> Verdict:
-        while True:
+    def _joined(self, data: bytes, query: Query, timeout_s: float) -> JoinedResult:
+        """The thread that opens a group sends it."""
+        future, released = Future[JoinedResult](), threading.Event()
+        group = JoinedRequest(query, timeout_s, lambda _: released.set())
+        if self._joiner.join(data, future, group):
             try:
-                response = self._infer[call.address](call.request, timeout=call.seconds_left)
-                return Verdict.from_json(read_outputs(response)[VERDICT.name])
-            except grpc.RpcError as failure:
-                time.sleep(call.pause_after(failure))
+                released.wait(LONGEST_WAIT_S)
+                self._joiner.release(group)
+                group.answer(self._send(image_request(group.images, query), timeout_s))
+            except BaseException as error:
+                self._joiner.release(group)
+                group.fail(error)
+                if not isinstance(error, TilegateError):
+                    raise
+        return future.result()
+
+    def _send(self, request: bytes, timeout_s: float | None) -> bytes:
+        call, ticket = self._call(timeout_s), self._joiner.started()
+        try:
+            while True:
+                try:
+                    return bytes(self._infer[call.address](request, timeout=call.seconds_left))
+                except grpc.RpcError as failure:
+                    time.sleep(call.pause_after(failure))
+        finally:
+            self._joiner.finished(ticket)
 
     def close(self) -> None:
         for channel in self._channels.values():

@@ -6,6 +6,7 @@ from types import ModuleType
 
 from tilegate_client.call import DEFAULT_TIMEOUT_S, Call
 from tilegate_client.channel import Tls, open_channel, parse_addresses
+from tilegate_client.joining import Joiner
 from tilegate_client.messages import INFER_METHOD
 
 
@@ -32,11 +33,11 @@ class Connections:
             address: channel.unary_unary(INFER_METHOD)
             for address, channel in self._channels.items()
         }
+        self._joiner = Joiner()
         self._turns = itertools.count()
 
-    def _call(self, request: bytes, timeout_s: float | None) -> Call:
+    def _call(self, timeout_s: float | None) -> Call:
         return Call(
-            request,
             self._addresses,
             next(self._turns),
             self.timeout_s if timeout_s is None else timeout_s,

@@ -1,10 +1,10 @@
 """The tensors that pass between the five steps.
 
 Triton's configs, the ONNX graphs, the in-process pipeline and the client all derive from here.
-A named dimension is fixed by the bundle (`Manifest.dimensions`), except `views`, which varies.
+A named dimension is fixed by the bundle (`Manifest.dimensions`), except `views` and `images`,
+which vary. Between the steps, every tensor has one row for each view of the request's images.
 """
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 ENSEMBLE = "tilegate"
-VIEWS = "views"
+VIEWS, IMAGES = "views", "images"
 MAX_BATCH = 32
-"""The engines' largest batch, and so the most views that one image can have."""
+"""The engines' largest batch, and so the most views, and images, that one request can have."""
 MAX_IMAGE_BYTES = 64 * 2**20
 PROBE_ID = "tilegate-probe"
 """The request id of health probes, which the metrics leave out."""
+PROBE_PRIORITY = 1
+"""Triton's highest, with which a probe overtakes the images that are queued."""
 
 Array = NDArray[Any]
 Tensors = Mapping[str, Array]
@@ -29,11 +31,11 @@ Stage = Callable[[Tensors], Tensors]
 @dataclass(frozen=True)
 class Tensor:
     name: str
-    dtype: Literal["BYTES", "UINT8", "FP32"]
+    dtype: Literal["BYTES", "UINT8", "FP32", "FP64"]
     shape: tuple[int | str, ...]
 
     def sized(self, dimensions: Mapping[str, int], views: int = -1) -> tuple[int, ...]:
-        sizes = {**dimensions, VIEWS: views}
+        sizes = {**dimensions, VIEWS: views, IMAGES: -1}
         return tuple(sizes[size] if isinstance(size, str) else size for size in self.shape)
 
 
@@ -43,24 +45,29 @@ class Step:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     is_engine: bool = False
-    """Engines take views on their batch axis, so Triton merges them across requests."""
+    """It runs one of the bundle's ONNX graphs."""
 
 
-IMAGE = Tensor("image", "BYTES", (1,))
+IMAGE = Tensor("image", "BYTES", (IMAGES,))
 TILES = Tensor("tiles", "UINT8", (VIEWS, "tiles", "side", "side", 3))
-SELECTION = Tensor("selection", "UINT8", (-1,))  # packed: the views' names and places, and coverage
+SELECTION = Tensor("selection", "UINT8", (VIEWS, -1))  # see `stages.selection`
 INSTANCES = Tensor("instances", "FP32", (VIEWS, "instances", "width"))
 LOGITS = Tensor("logits", "FP32", (VIEWS, "categories"))
 ATTENTION = Tensor("attention", "FP32", (VIEWS, "instances"))
 FEATURES = Tensor("features", "FP32", (VIEWS, "width"))
-INTENTS = Tensor("intents", "UINT8", (-1,))  # packed: for each view an `Intent`, or null
-ACTION = Tensor("action", "BYTES", (1,))
-SCORES = Tensor("scores", "FP32", ("categories",))
-VERDICT = Tensor("verdict", "BYTES", (1,))  # the `Verdict` as JSON
-EVIDENCE = Tensor("evidence", "BYTES", (1,))  # the `Evidence` as JSON
+INTENTS = Tensor("intents", "FP64", (VIEWS, -1))  # see `Hierarchy.predict`
+ACTION = Tensor("action", "BYTES", (IMAGES,))
+SCORES = Tensor("scores", "FP32", (-1,))  # each image's categories, one image after the other
+VERDICT = Tensor("verdict", "BYTES", (IMAGES,))  # the `Verdict` as JSON
+EVIDENCE = Tensor("evidence", "BYTES", (IMAGES,))  # the `Evidence` as JSON
 POLICY = Tensor("policy", "BYTES", (1,))  # the `Policy` in force, as JSON
+
 PROFILE = "profile"
-"""The request parameter that names a profile. The threshold stage gets it among its tensors."""
+"""The request parameter that names a profile."""
+OUTPUTS = "outputs"
+"""The request parameter that spares the last step the other outputs. Triton asks it for all."""
+JOINED = "joined"
+"""The request parameter of a client that resends each image that fails, in a request of its own."""
 
 PREPROCESS = Step("preprocess", (IMAGE,), (TILES, SELECTION))
 BACKBONE = Step("backbone", (TILES,), (INSTANCES,), is_engine=True)
@@ -78,12 +85,3 @@ ENGINES = (BACKBONE, POOLING)
 def strings(*values: bytes) -> Array:
     """A BYTES tensor of shape `(len(values),)`. NumPy's own byte strings drop trailing zeros."""
     return np.array(values, dtype=object)
-
-
-def pack(value: object) -> Array:
-    """As JSON in a UINT8 tensor, which Triton passes between steps faster than a BYTES one."""
-    return np.frombuffer(json.dumps(value).encode(), np.uint8)
-
-
-def unpack(tensor: Array) -> Any:
-    return json.loads(tensor.tobytes().decode())

@@ -1,5 +1,6 @@
 """Errors whose message is fit to show to a user as one line."""
 
+import json
 import re
 from typing import ClassVar
 
@@ -24,6 +25,9 @@ class TilegateError(Exception):
 
     def to_dict(self) -> dict[str, str]:
         return {"action": self.action, "reason": self.reason, "message": self.message}
+
+    def to_json(self) -> bytes:
+        return json.dumps(self.to_dict()).encode()
 
     def to_wire(self) -> str:
         """The text of a failed Triton call, which is all that a failure can carry."""

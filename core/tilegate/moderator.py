@@ -45,7 +45,9 @@ class Moderator(Classifier):
 
     def evidence(self, data: Source) -> Evidence:
         """The model's findings, which `decide` can judge under any rules."""
-        return self._threshold.evidence(self.tensors(data))
+        [evidence] = self._threshold.evidence(self.tensors(data))
+        assert isinstance(evidence, Evidence)  # `tensors` has raised a lone image's error
+        return evidence
 
     def tensors(self, data: Source) -> Tensors:
         """Every tensor that the first four steps make of one image, by its contract name."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,15 +14,15 @@ from tilegate.contract import EVIDENCE, POLICY
 from tilegate.decision.decide import model_name
 from tilegate.decision.evidence import Evidence
 from tilegate.decision.policy import Policy
-from tilegate.errors import DeadlineError, TilegateError, UnavailableError
+from tilegate.errors import DeadlineError, OverloadedError, TilegateError, UnavailableError
 from tilegate_client import AsyncClient
-from tilegate_client.messages import image_request, probe_request
+from tilegate_client.messages import Outputs, Query
 
 log = logging.getLogger(__name__)
 
 _PROBE_EVERY_S = 1.0
 _PROBE_TIMEOUT_S = 5.0
-_OUTPUTS = (EVIDENCE, POLICY)
+_QUERY = Query((EVIDENCE.name, POLICY.name))
 
 
 class Scored(NamedTuple):
@@ -84,8 +85,10 @@ class Scorer:
     async def _probe(self) -> None:
         self._last_heard = started = time.monotonic()
         try:
-            await self._infer(probe_request(outputs=_OUTPUTS), _PROBE_TIMEOUT_S)
+            await self._observe(self._client.ask_probe(_QUERY, _PROBE_TIMEOUT_S))
             self._last_heard = started
+        except OverloadedError:
+            pass  # busy is not dead
         except TilegateError as error:
             if self._last_heard == started:  # otherwise it only waited behind other images
                 self._fail(error)
@@ -93,7 +96,7 @@ class Scorer:
     async def _score(self, digest: bytes, image: bytes) -> Scored | TilegateError:
         try:
             async with asyncio.timeout(self._client.timeout_s), self._slots:
-                scored = await self._infer(image_request(image, outputs=_OUTPUTS))
+                scored = await self._observe(self._client.ask(image, _QUERY))
             if scored.evidence.model == self._identity and not self.fault:
                 with suppress(ValueError):  # it has more views than the cache may hold
                     self._cache[digest] = scored.evidence
@@ -107,9 +110,9 @@ class Scorer:
         finally:
             del self._under_way[digest]
 
-    async def _infer(self, request: bytes, timeout_s: float | None = None) -> Scored:
+    async def _observe(self, call: Awaitable[Outputs]) -> Scored:
         epoch = self._epoch
-        outputs = await self._client.infer(request, timeout_s)
+        outputs = await call
         evidence = Evidence.from_json(outputs[EVIDENCE.name])
         policy = _parsed_policy(outputs[POLICY.name])
         is_news = self.fault or evidence.model != self._identity or policy is not self.policy
@@ -129,6 +132,7 @@ class Scorer:
         if not self.fault or not self._epoch:
             log.warning("Not judging: %s", error)
             self._epoch += 1
+        if not isinstance(error, DeadlineError):  # a server that is only slow has the same model
             self._cache.clear()
         self.fault = error.message
 

@@ -8,3 +8,6 @@ DEFAULT_QUEUE = 64
 
 POLICY_FILE = "policy.toml"
 """Lies beside the bundle in a model repository."""
+
+BACKLOG_VARIABLE = "TILEGATE_BACKLOG_FILE"
+"""Names the file that the supervisor provides for `steps.backlog`."""

@@ -7,7 +7,18 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as triton
 
 from tilegate import contract
-from tilegate.contract import BACKBONE, ENSEMBLE, MAX_BATCH, PREPROCESS, STEPS, Step, Tensor
+from tilegate.contract import (
+    BACKBONE,
+    ENSEMBLE,
+    MAX_BATCH,
+    POOLING,
+    PREPROCESS,
+    PROBE_PRIORITY,
+    STEPS,
+    VIEWS,
+    Step,
+    Tensor,
+)
 from tilegate.runtimes.driver import DEVICE
 from tilegate.runtimes.plans import LATENCY, PLAN, PROFILES
 from tilegate.runtimes.targets import Target
@@ -16,7 +27,14 @@ from tilegate_server import DEFAULT_QUEUE
 
 _CORES_FOR_ONE_BACKBONE = 8  # one picture gains little from more
 _CORES_FOR_ONE_GPU = 32  # more would decode faster than it can judge, and each costs a process
-_TYPES = {"BYTES": triton.TYPE_STRING, "UINT8": triton.TYPE_UINT8, "FP32": triton.TYPE_FP32}
+_REQUESTS_DECODED_TOGETHER = 8  # none is answered until all are, while other instances may idle
+_GPU_DECODERS = 4  # each is one more CUDA context that takes turns with the backbone
+_TYPES = {
+    "BYTES": triton.TYPE_STRING,
+    "UINT8": triton.TYPE_UINT8,
+    "FP32": triton.TYPE_FP32,
+    "FP64": triton.TYPE_FP64,
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +44,7 @@ class Deployment:
     target: Target
     cores: int = field(default_factory=cores)
     queue: int = DEFAULT_QUEUE
+    gpu_decoding: bool = True
     generation: int = 0
     """A replacement's models get names of their own, so that they can load beside the old ones."""
 
@@ -34,37 +53,45 @@ class Deployment:
 
 
 def step_config(step: Step, sizes: Mapping[str, int], deployment: Deployment) -> triton.ModelConfig:
-    first = 1 if step.is_engine else 0  # Triton leaves the batch axis out of `dims`
     config = triton.ModelConfig(
         name=deployment.name(step.name),
-        max_batch_size=MAX_BATCH if step.is_engine else 0,
-        input=[_tensor(tensor, sizes, first) for tensor in step.inputs],
-        output=[_tensor(tensor, sizes, first) for tensor in step.outputs],
+        max_batch_size=_REQUESTS_DECODED_TOGETHER if step is PREPROCESS else MAX_BATCH,
+        input=[_tensor(tensor, sizes) for tensor in step.inputs],
+        output=[_tensor(tensor, sizes) for tensor in step.outputs],
     )
+    for tensor in config.input:
+        tensor.allow_ragged_batch = -1 in tensor.dims
     if step.is_engine and deployment.target is Target.TENSORRT:
         _run_as_plan(config, step, deployment)
     else:
         _run_in_python(config, step, deployment)
+    # No queue delay: a lone request starts at once, and batches form while the step is busy.
+    # No preferred size: a request with more views than that stalls Triton 2.51's batcher.
+    batching = config.dynamic_batching
+    batching.SetInParent()
+    if step in (PREPROCESS, BACKBONE):  # the steps at which requests pile up
+        batching.default_queue_policy.max_queue_size = deployment.queue
+        batching.priority_levels = batching.default_priority_level = PROBE_PRIORITY + 1
     if step.is_engine:
-        # No queue delay: a lone request starts at once, and batches form while the engine is busy.
-        # No preferred size: a request with more views than that stalls Triton 2.51's batcher.
-        config.dynamic_batching.SetInParent()
         _warm_up(config, "one view", 1)
         if deployment.target is not Target.CPU:
             _warm_up(config, "a full batch", MAX_BATCH)
-    if step in (PREPROCESS, BACKBONE):  # the steps at which requests pile up
-        config.dynamic_batching.default_queue_policy.max_queue_size = deployment.queue
     return config
 
 
 def _run_in_python(config: triton.ModelConfig, step: Step, deployment: Deployment) -> None:
     config.backend = "python"
     count = _instances(step, deployment)
-    # Also for the `cuda` target, whose steps move their own tensors to the GPU.
+    # Also for the `cuda` target, whose backbone moves its own tensors to the GPU.
     config.instance_group.add(count=count, kind=triton.ModelInstanceGroup.KIND_CPU)
     parameters = {"step": step.name, "bundle": f"../{deployment.name(ENSEMBLE)}/1"}
-    if step.is_engine:
+    if step is BACKBONE:
         parameters |= {"target": deployment.target, "threads": str(deployment.cores // count)}
+    # Pooling stays on the CPU. On the GPU, its process would take turns with the backbone's.
+    if step is PREPROCESS:
+        parameters["queue"] = str(deployment.queue)
+        if deployment.gpu_decoding and deployment.target is not Target.CPU:
+            parameters["gpu_decoders"] = str(_GPU_DECODERS)
     for key, value in parameters.items():
         config.parameters[key].string_value = value
 
@@ -113,21 +140,21 @@ def config_text(config: triton.ModelConfig) -> str:
     return text
 
 
-def _tensor(tensor: Tensor, sizes: Mapping[str, int], first: int = 0) -> dict[str, object]:
-    dims = tensor.sized(sizes)[first:]
+def _tensor(tensor: Tensor, sizes: Mapping[str, int]) -> dict[str, object]:
+    """Triton leaves the batch axis out of `dims`. That is the views, where a tensor has them."""
+    dims = tensor.sized(sizes)[tensor.shape[0] == VIEWS :]
     return {"name": tensor.name, "data_type": _TYPES[tensor.dtype], "dims": dims}
 
 
 def _instances(step: Step, deployment: Deployment) -> int:
-    """Preprocessing has at least two, so that one slow file does not hold up the rest."""
     if deployment.target is Target.CPU:
-        if step is PREPROCESS:
-            return max(2, deployment.cores // 4)
-        return max(1, deployment.cores // _CORES_FOR_ONE_BACKBONE) if step is BACKBONE else 1
+        share = {PREPROCESS: 4, BACKBONE: _CORES_FOR_ONE_BACKBONE}.get(step)
+        return max(1, deployment.cores // share) if share else 1
     cores = min(deployment.cores, _CORES_FOR_ONE_GPU)
     if step is PREPROCESS:  # the limit beside a GPU, so it takes the cores that the rest leave
         return max(2, cores - 4)
-    if not step.is_engine:  # a Python step answers some thousand requests a second at most
-        return max(1, cores // 4)
-    # A second plan takes in its batch while the first computes.
-    return 2 if step is BACKBONE and deployment.target is Target.TENSORRT else 1
+    if step is BACKBONE:  # a second plan takes in its batch while the first computes
+        return 2 if deployment.target is Target.TENSORRT else 1
+    if step is POOLING and deployment.target is Target.TENSORRT:
+        return 1
+    return max(1, cores // 4)  # a Python step handles some thousand views a second at most

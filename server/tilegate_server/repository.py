@@ -1,10 +1,12 @@
 """Writing a Triton model repository for this machine."""
 
 from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from tilegate.bundle import INTENT, WEIGHTS, Bundle
-from tilegate.contract import ENGINES, ENSEMBLE, STEPS
+from tilegate.contract import ENGINES, ENSEMBLE, STEPS, Step
 from tilegate.decision.policy import Policy
 from tilegate.decision.policy_file import write_policy
 from tilegate.files.outputs import new_folder, read_receipt, write_receipt
@@ -33,10 +35,11 @@ def write_models(bundle: Bundle, policy: Policy, deployment: Deployment, folder:
     """Add the five steps and their ensemble to the repository in `folder`."""
     write_configs(bundle.manifest.dimensions, deployment, folder)
     if deployment.target is Target.TENSORRT:
-        from tilegate_export.engines import provide_plan
-
-        for step in ENGINES:
-            provide_plan(step, bundle, copy_to=folder / deployment.name(step.name) / "1")
+        # In a process of its own, or the supervisor would hold a CUDA context for good.
+        with ProcessPoolExecutor(1, get_context("spawn")) as builder:
+            for step in ENGINES:
+                version = folder / deployment.name(step.name) / "1"
+                builder.submit(_provide_plan, step, bundle, version).result()
     unused = {
         Target.CPU: {WEIGHTS},
         Target.CUDA: set(),
@@ -45,6 +48,12 @@ def write_models(bundle: Bundle, policy: Policy, deployment: Deployment, folder:
     home = bundle_folder(deployment, folder)
     bundle.copy_files(home, without=unused[deployment.target])
     write_policy(home / POLICY_FILE, policy)
+
+
+def _provide_plan(step: Step, bundle: Bundle, folder: Path) -> None:
+    from tilegate_export.engines import provide_plan
+
+    provide_plan(step, bundle, copy_to=folder)
 
 
 def bundle_folder(deployment: Deployment, repository: Path) -> Path:

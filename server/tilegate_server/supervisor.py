@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _TICK_S = 0.25
 _PROBE_EVERY_S = 5.0
+_STOPPED_S = 2.0  # a profiler may pause a step for less
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,9 @@ class Supervisor:
 
     def _run_triton(self) -> str | None:
         """One life of Triton. Returns what ended it, or None when that was a request to stop."""
-        triton = Triton(self._settings.binary, self._settings.listener, self._workspace)
+        triton = Triton(
+            self._settings.binary, self._settings.listener, self._workspace, self._deployment.target
+        )
         drain = False
         try:
             if not triton.wait_ready(self.stopping):
@@ -101,14 +104,18 @@ class Supervisor:
 
     def _watch(self, triton: Triton) -> str | None:
         count = triton.verdict_count()
-        checked = judged = time.monotonic()
+        checked = judged = running = time.monotonic()
         while not self.stopping.wait(_TICK_S):
             if triton.has_lost_a_process():
                 return "one of its processes died"
+            if not triton.has_a_stopped_step():
+                running = time.monotonic()
+            elif time.monotonic() - running > _STOPPED_S:
+                return "one of its steps is stopped"
             if self.reloading.is_set():
                 self.reloading.clear()
                 self._reload(triton)
-                judged = time.monotonic()
+                judged = running = time.monotonic()
             if time.monotonic() - checked < min(_PROBE_EVERY_S, self._settings.hang_s / 4):
                 continue
             checked = time.monotonic()

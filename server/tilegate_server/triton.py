@@ -9,6 +9,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,11 +20,13 @@ from tritonclient.utils import InferenceServerException
 
 from tilegate.contract import ENSEMBLE
 from tilegate.errors import SetupError, TilegateError
+from tilegate.runtimes.driver import DEVICE
+from tilegate.runtimes.targets import Target
 from tilegate.system.threads import never_preempt
 from tilegate_client import Client
 from tilegate_client.call import typed_error
-from tilegate_client.channel import connection_options
-from tilegate_server import LOG_MARK
+from tilegate_client.channel import KEEPALIVE_MS, connection_options
+from tilegate_server import BACKLOG_VARIABLE, LOG_MARK
 from tilegate_server.binary import TritonBinary
 from tilegate_server.listener import LOOPBACK, Listener, free_port
 
@@ -33,10 +36,16 @@ DRAIN_S = 30
 _CALL_S = 5.0
 _RESTRICTED = "shared-memory,model-repository,trace,logging"
 _PR_SET_PDEATHSIG = 1
+_CUDA_POOL_BYTES = 512 * 2**20
+"""For the tensors between the two plans. The default of 64 MiB holds only a few batches."""
+_NO_GPU_NOISE = re.compile(r"CudaDriverHelper|unable to create stream|pinned|CUDA driver version")
+"""Errors that Triton logs on every start without a GPU."""
 
 
 class Triton:
-    def __init__(self, binary: TritonBinary, listener: Listener, workspace: Path) -> None:
+    def __init__(
+        self, binary: TritonBinary, listener: Listener, workspace: Path, target: Target
+    ) -> None:
         """Start it on `workspace/models`, with the steps' metrics in `workspace/metrics`."""
         self.metrics_port = free_port()
         self._address = listener.local_address
@@ -46,7 +55,8 @@ class Triton:
         self._workspace = workspace
         memory_prefix = f"tilegate_{os.getpid()}_{workspace.name}_"
         self._steps: list[psutil.Process] = []
-        self._first_error = ""
+        self._complaints = deque[str](maxlen=50)
+        (backlog := workspace / "backlog").write_bytes(bytes(8))
         tls_arguments, tls = listener.tls.prepare(workspace) if listener.tls else ([], None)
         command = [
             *binary.arguments(workspace),
@@ -61,13 +71,18 @@ class Triton:
             f"--grpc-address={listener.bracketed_host}",
             f"--grpc-port={listener.port}",
             f"--grpc-restricted-protocol={_RESTRICTED}:admin={secret}",
+            # By default Triton hangs up on a client that pings more often than every 300 s.
+            f"--grpc-http2-min-recv-ping-interval-without-data={KEEPALIVE_MS // 2}",
             f"--metrics-address={LOOPBACK}",
             f"--metrics-port={self.metrics_port}",
             f"--backend-config=python,shm-region-prefix-name={memory_prefix}",
             f"--exit-timeout-secs={DRAIN_S}",
             "--log-info=false",
         ]
+        if target is Target.TENSORRT:
+            command.append(f"--cuda-memory-pool-byte-size={DEVICE}:{_CUDA_POOL_BYTES}")
         environment = binary.environment() | {
+            BACKLOG_VARIABLE: str(backlog),
             "PROMETHEUS_MULTIPROC_DIR": str(workspace / "metrics"),
             # Triton takes a new __pycache__ for a changed model, and would load it again.
             "PYTHONDONTWRITEBYTECODE": "1",
@@ -108,7 +123,7 @@ class Triton:
         while not cancelled.wait(0.05):
             if self._process.poll() is not None:
                 self._reader.join(_CALL_S)
-                cause = self._first_error or f"exit status {self._process.returncode}"
+                cause = _cause(self._complaints) or f"exit status {self._process.returncode}"
                 raise SetupError(f"Triton did not start: {cause}")
             # It opens its port only after every model has loaded.
             with suppress(psutil.Error):
@@ -146,6 +161,13 @@ class Triton:
         except psutil.NoSuchProcess:
             return True
         return dead or self._process.poll() is not None
+
+    def has_a_stopped_step(self) -> bool:
+        """The other instances would go on answering, while this one's requests wait for ever."""
+        with suppress(psutil.NoSuchProcess):
+            stopped = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+            return any(step.status() in stopped for step in self._steps)
+        return False
 
     def load(self, model: str) -> None:
         """Load or reload a model and its steps. On failure, what was loaded goes on serving."""
@@ -189,9 +211,17 @@ class Triton:
         for line in map(str.strip, lines):
             if line.startswith(LOG_MARK):
                 log.info("%s", line.removeprefix(LOG_MARK))
-            elif not self._first_error and re.match(r"E\d{4} |error|.*error while loading", line):
-                ours = TilegateError.from_wire(line.rstrip('"'))
-                self._first_error = str(ours or line.partition("] ")[2] or line).split("\\n")[0]
+            elif re.match(r"E\d{4} |error|terminate|.*error while loading", line):
+                self._complaints.append(line)
+
+
+def _cause(complaints: Iterable[str]) -> str | None:
+    """Why a start failed: what one of our steps said, or else the first error that matters."""
+    lines = [line.rstrip('"').split("\\n")[0] for line in complaints]
+    if ours := next(filter(None, map(TilegateError.from_wire, lines)), None):
+        return ours.message
+    first = next((line for line in lines if not _NO_GPU_NOISE.search(line)), None)
+    return first and (first.partition('] "')[2] or first)
 
 
 def remove_shared_memory(workspace: Path) -> None:

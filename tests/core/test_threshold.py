@@ -3,36 +3,48 @@ import pytest
 
 from tilegate import Action, Verdict
 from tilegate.bundle import Bundle
-from tilegate.contract import pack
+from tilegate.coverage import Coverage, Place
 from tilegate.decision.decide import decide
 from tilegate.decision.evidence import Evidence
 from tilegate.decision.policy import Policy, Rules
-from tilegate.errors import ModelError
+from tilegate.errors import ImageError, ModelError
+from tilegate.imaging import Views
 from tilegate.stages import Threshold
+from tilegate.stages.selection import pack_selection
 
 PERSON, NOBODY, EXPLICIT = 0, 1, 3
-INTENT = {
-    "score": 0.95,
-    "moods": {"playful": {"value": "yes", "confidence": 0.7}},
-    "attributes": {},
-}
+INTENT = 0.95
+
+
+@pytest.fixture(scope="module")
+def stage(starter):
+    return Threshold(Bundle.open(starter, verify=False), Policy())
+
+
+def tensors_of(*images, intent=0.0, strength=9.0):
+    """Each image is its coverage and then its views' likeliest categories, or an error."""
+    decoded, likeliest = [], []
+    for image in images:
+        if isinstance(image, ImageError):
+            decoded.append(image)
+            continue
+        frames = range(len(image) - 1)
+        names, places = [f"frame {n}" for n in frames], [Place(n, n / 2) for n in frames]
+        decoded.append(Views(None, names, places, Coverage(image[0])))
+        likeliest += image[1:]
+    views = len(likeliest)
+    return {
+        "logits": np.eye(7, dtype=np.float32)[likeliest] * np.float32(strength),
+        "attention": np.eye(100, dtype=np.float32)[:views],
+        "intents": np.array([[intent, *[1, 0.7] * 22]] * views),
+        "selection": pack_selection(decoded, views),
+    }
 
 
 @pytest.fixture
-def evidence(mil_bundle):
-    def evidence(*likeliest, coverage="complete", intent=None, strength=9.0):
-        views = range(len(likeliest))
-        names, places = (
-            [f"frame {n}" for n in views],
-            [{"frame": n, "time_s": n / 2} for n in views],
-        )
-        tensors = {
-            "logits": np.eye(7, dtype=np.float32)[list(likeliest)] * strength,
-            "attention": np.eye(16, dtype=np.float32)[: len(views)],
-            "intents": pack([intent] * len(views)),
-            "selection": pack([names, places, coverage]),
-        }
-        return Threshold(Bundle.open(mil_bundle, verify=False), Policy()).evidence(tensors)
+def evidence(stage):
+    def evidence(*likeliest, coverage="complete", **options):
+        return stage.evidence(tensors_of((coverage, *likeliest), **options))[0]
 
     return evidence
 
@@ -53,7 +65,7 @@ def test_the_severest_view_decides(judge):
         1,
         0.5,
     )
-    assert verdict.attention[0] == (0, 1, 0, 0)
+    assert verdict.attention[0] == (0, 1, *[0] * 8)
 
 
 def test_unjudged_content_is_at_least_reviewed(judge):
@@ -90,3 +102,19 @@ def test_evidence_survives_json_and_each_set_of_rules_gets_its_own_verdict(evide
     verdicts = [decide(found, rules) for rules in (Rules(), lax, Rules())]
     assert [verdict.action for verdict in verdicts] == ["block", "allow", "block"]
     assert verdicts[0].model == verdicts[2].model != verdicts[1].model
+
+
+def test_among_several_images_each_fails_alone(stage):
+    images = ("complete", PERSON, NOBODY), ImageError("cut", "damaged"), ("complete", PERSON)
+    tensors = tensors_of(*images, ("complete", EXPLICIT))
+    tensors["logits"][2] = np.nan
+    outcomes, outputs = stage.answer(tensors)
+    assert [each.reason for each in outcomes] == [
+        "low_risk",
+        "damaged",
+        "bad_model_output",
+        "restricted",
+    ]
+    assert outputs["action"].tolist() == [b"allow", b"error", b"error", b"block"]
+    assert np.isnan(outputs["scores"].reshape(4, 7)).all(axis=1).tolist() == [0, 1, 1, 0]
+    assert outputs["evidence"][1:3].tolist() == outputs["verdict"][1:3].tolist()

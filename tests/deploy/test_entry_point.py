@@ -47,8 +47,8 @@ def installed_triton(tmp_path_factory):
 @pytest.fixture(scope="module")
 def options(authority, mil_bundle):
     authority.issue("tls", "127.0.0.1")
-    program, command, *given = instruction("ENTRYPOINT") + instruction("CMD")
-    assert (program, command) == ("tilegate", "serve")
+    nvidia, program, command, *given = instruction("ENTRYPOINT") + instruction("CMD")
+    assert (nvidia, program, command) == ("/opt/nvidia/nvidia_entrypoint.sh", "tilegate", "serve")
     mounted = [option.replace("/etc/tilegate/tls", str(authority.folder)) for option in given]
     return [*mounted, f"--model={mil_bundle}", "--host=127.0.0.1", "--port=0", "--metrics-port=0"]
 

@@ -1,5 +1,6 @@
 """The deployment files against their linters and schemas, none of which needs a network."""
 
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -49,3 +50,11 @@ def test_the_image_is_given_every_folder_that_the_package_is_built_from():
     packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
     admitted = (DEPLOY.parent / ".dockerignore").read_text().splitlines()
     assert {f"!{package.partition('/')[0]}/" for package in packages} <= set(admitted)
+
+
+@pytest.mark.parametrize("version", ["11.4.0.97", "11.4.1.3+cuda13.5", "11.4.0.106-1"])
+def test_the_bindings_are_pinned_to_the_image_s_minor_version(version):
+    (pin,) = re.findall(r'"tensorrt-cu.*"', (DEPLOY / "Dockerfile").read_text())
+    environment = {"TRT_VERSION": version, "CUDA_VERSION": "13.5.0.1"}
+    expanded = subprocess.check_output(["/bin/sh", "-c", f"echo {pin}"], env=environment, text=True)
+    assert expanded == "tensorrt-cu13-bindings==11.4.*\n"

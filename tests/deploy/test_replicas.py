@@ -1,8 +1,10 @@
+import shutil
 import socket
+from pathlib import Path
 
 import pytest
 
-from harness import noise_jpeg
+from harness import in_namespaces, noise_jpeg
 from tilegate.errors import UnavailableError
 from tilegate_client import Client
 
@@ -24,3 +26,10 @@ def test_a_replica_that_is_down_costs_no_verdict(mil_server, down):
 def test_with_every_replica_down_the_error_is_unavailable(down):
     with Client([down, down]) as client, pytest.raises(UnavailableError):
         client.probe()
+
+
+@pytest.mark.skipif(not shutil.which("ip"), reason="iproute2 is not installed")
+def test_a_replica_that_loses_power_costs_no_verdict(colour_bundle, tmp_path):
+    script = Path(__file__).with_name("lost_replica.py")
+    printed = in_namespaces("--net --mount", [script, colour_bundle, tmp_path])
+    assert printed.split() == ["review"] * 6

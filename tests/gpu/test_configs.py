@@ -89,6 +89,12 @@ def test_a_gpu_target_has_the_ensemble_and_tensors_that_run_on_the_cpu(
     assert gpu["preprocess"].instance_group[0].count == 12
 
 
+def test_only_the_backbone_and_the_decoders_use_the_gpu_under_cuda(mil_bundle, tmp_path):
+    configs = parsed(Bundle.open(mil_bundle, verify=False), Target.CUDA, tmp_path)
+    assert [name for name in MODELS if "target" in configs[name].parameters] == ["backbone"]
+    assert int(configs["preprocess"].parameters["gpu_decoders"].string_value) > 0
+
+
 def test_every_batch_has_a_profile_and_every_profile_takes_each_graph(mil_bundle, tmp_path):
     configs = parsed(Bundle.open(mil_bundle, verify=False), Target.TENSORRT, tmp_path)
     for step in ENGINES:

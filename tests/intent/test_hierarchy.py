@@ -138,7 +138,8 @@ def test_scores_are_calibrated_on_unseen_people(held_out):
 def test_only_findings_that_beat_their_majority_are_shown(made_up, hierarchy, tmp_path):
     features, labels = made_up
     row = np.flatnonzero(labels.answers["attributes"][:, 0] == 1)[:1]
-    (intent,) = stored(hierarchy, tmp_path).explain(features[row])
+    loaded = stored(hierarchy, tmp_path)
+    (intent,) = map(loaded.intent, loaded.predict(features[row]).tolist())
     assert {name: found.value for name, found in intent.attributes.items()} == {
         "skin": "bare_bodied"
     }

@@ -13,7 +13,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import BackgroundServer, export_mil, noise_animation, noise_jpeg, tilegate
+from harness import (
+    BackgroundServer,
+    export_mil,
+    in_namespaces,
+    noise_animation,
+    noise_jpeg,
+    tilegate,
+)
 from tilegate import Moderator, TilegateError, Verdict
 from tilegate.bundle import Bundle
 from tilegate.bundle.writing import seal
@@ -86,9 +93,11 @@ def test_a_signal_finishes_the_requests_under_way_and_leaves_nothing(mil_bundle,
         workspace = re.search(r"--model-repository=(\S+)", " ".join(started[0].cmdline()))[1]
 
         slow = noise_animation(*range(12))
+        decoded = counter(server, 'nv_inference_count{model="preprocess"')
         with ThreadPoolExecutor() as pool:
-            outcomes = pool.submit(client.classify_many, [slow] * 12)
-            while counter(server, 'tilegate_stage_seconds_count{stage="preprocess"}') < 12:
+            # Too large to be joined, so that the requests can be counted.
+            outcomes = pool.submit(client.classify_many, [slow + bytes(2**19)] * 12)
+            while counter(server, 'nv_inference_count{model="preprocess"') < decoded + 12:
                 time.sleep(0.05)
             server.process.send_signal(number)
             assert not outcomes.done()
@@ -115,15 +124,19 @@ def test_the_next_server_removes_what_a_killed_one_left(colour_bundle):
 def test_a_killed_or_hung_step_is_replaced_and_nothing_is_allowed_unjudged(mil_bundle):
     with BackgroundServer(mil_bundle, "--hang-seconds=6") as server, traffic(server) as outcomes:
         regions = len(shared_memory(server))
-        for harm, cause in ((psutil.Process.kill, "died"), (psutil.Process.suspend, "nothing for")):
+        for harm, cause in (
+            (lambda: step_process(server, "backbone").kill(), "died"),
+            (lambda: step_process(server, "preprocess").suspend(), "steps is stopped"),
+            (lambda: processes(server)[0].suspend(), "nothing for"),
+        ):
             before, logged = processes(server), len(server.log)
-            harm(step_process(server, "backbone"))
+            harm()
             server.wait_for(f"^Restarting Triton: .*{cause}", logged)
             server.wait_for("^Serving", logged)
             wait_for_verdict(outcomes)
             assert not any(map(is_running, before))
             assert len(shared_memory(server)) == regions
-        assert counter(server, "tilegate_restarts_total") == 2
+        assert counter(server, "tilegate_restarts_total") == 3
         assert fetch(server.metrics_url.replace("metrics", "health")) == "OK\n"
     with Moderator(mil_bundle) as moderator:
         expected = moderator.classify(IMAGE)
@@ -177,6 +190,38 @@ def test_the_decoding_steps_get_the_settings_that_make_glibc_return_memory(mil_s
     children = psutil.Process().children(recursive=True)
     steps = [p for p in children if p.name().startswith("triton_python")]
     assert {step.environ().get("MALLOC_MMAP_THRESHOLD_") for step in steps} == {str(2 * 2**20)}
+
+
+def test_a_failed_start_names_its_cause(colour_bundle, tmp_path):
+    bundle = shutil.copytree(colour_bundle, tmp_path / "bundle")
+    (bundle / "attention_pooling.onnx").write_bytes(b"passes its hash, and is no graph")
+    seal(bundle, Bundle.open(bundle, verify=False).manifest)
+    result = tilegate("serve", "--model", bundle, "--port=0", "--metrics-port=0", timeout=120)
+    assert result.returncode == 2
+    assert re.match(
+        r"error: Triton did not start: .*INVALID_PROTOBUF", result.stderr.splitlines()[-1]
+    )
+
+
+ON_A_FULL_DISK = """
+import contextlib, os, subprocess, sys
+from tilegate_benchmarks.server_process import BackgroundServer
+from tilegate_client import Client
+subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "small", os.environ["TMPDIR"]], check=True)
+with BackgroundServer(sys.argv[1]) as server, Client(server.address) as client:
+    with contextlib.suppress(OSError), open(os.environ["TMPDIR"] + "/filler", "wb", 0) as file:
+        while True:
+            file.write(bytes(1024))
+    photo = open(sys.argv[2], "rb").read()
+    print(*(client.classify_many([data])[0].reason for data in (photo[:40], b"text", photo)))
+    assert not [line for line in server.log if line.startswith("Restarting")]
+"""
+
+
+def test_a_damaged_image_kills_no_step_when_the_disk_is_full(colour_bundle, samples, tmp_path):
+    arguments = ["-c", ON_A_FULL_DISK, colour_bundle, samples["coffee"]]
+    printed = in_namespaces("--mount", arguments, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert printed.split() == ["damaged", "not_an_image", "restricted"]
 
 
 def test_what_cannot_be_served_gets_one_line(mil_bundle, tmp_path):

@@ -31,6 +31,9 @@ def latency(
         list[float] | None, typer.Option(min=0.01, help="Requests a second, in an open loop.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=0.1, help="How long each load lasts.")] = 5,
+    processes: Annotated[
+        int | None, typer.Option(min=1, help="That make the load. By default, one for four cores.")
+    ] = None,
     target_p99: Annotated[
         float | None, typer.Option(metavar="MS", help="Find the highest rate that keeps this p99.")
     ] = None,
@@ -45,8 +48,7 @@ def latency(
     tls_key: options.TlsKeyOption = None,
 ) -> None:
     """Latency and throughput through gRPC, of --url or of a server that it starts."""
-    import asyncio
-
+    from tilegate.system.threads import cores
     from tilegate_benchmarks.inputs import read_images
     from tilegate_benchmarks.latency import LoadSchedule, measure_latency, plot_latency
 
@@ -55,7 +57,10 @@ def latency(
     counts = (concurrency or ("" if rate else "1,2,4,8")).replace(",", " ").split()
     if not all(count.isdecimal() and int(count) for count in counts):
         raise InputError(f"--concurrency takes whole numbers such as 1,2,4, not {concurrency!r}")
-    schedule = LoadSchedule([int(count) for count in counts], rate or [], seconds, target_p99)
+    processes = processes or max(1, cores() // 4)
+    schedule = LoadSchedule(
+        [int(count) for count in counts], rate or [], seconds, target_p99, processes
+    )
     data, pid = read_images(images or [], _MOST_IMAGES), None
     with ExitStack() as stack:
         if not url:
@@ -65,7 +70,7 @@ def latency(
             server = stack.enter_context(BackgroundServer(bundle, f"--target={target}"))
             url, pid = server.address, server.process.pid
         tls = options.client_tls(tls_ca, tls_cert, tls_key)
-        report = asyncio.run(measure_latency(url, tls, pid, data, schedule))
+        report = measure_latency(url, tls, pid, data, schedule)
     (output.print_json if as_json else _print)(report)
     if plot:
         plot_latency(report, plot)
@@ -88,5 +93,7 @@ def _print(report: "LatencyReport") -> None:
         ("load", "images/s", "p50 ms", "p95 ms", "p99 ms", "errors", "MB"), loads, decimals=1
     )
     print_table(("ms queued + running", *report.rows[0].steps), steps)
+    if any(row.load.client_was_the_limit for row in report.rows):
+        print("The client was the limit, so the server can do more. Raise --processes.")
     if report.highest_rate is not None:
         print(f"The highest rate that kept the target p99: {report.highest_rate:.1f} a second")

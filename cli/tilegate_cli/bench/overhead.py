@@ -1,4 +1,4 @@
-"""`tilegate bench overhead`."""
+"""`tilegate bench overhead` and `tilegate bench cost`."""
 
 from typing import Annotated
 
@@ -40,3 +40,23 @@ def overhead(
         ],
         decimals=1,
     )
+
+
+@commands.command()
+def cost(
+    seconds: Annotated[float, typer.Option(min=0.1, help="How long each load lasts.")] = 10,
+    as_json: options.JsonOption = False,
+) -> None:
+    """The processor time of serving an image, with a model that costs almost nothing."""
+    from tilegate_benchmarks.cost import CALLERS, measure_cost
+
+    report = measure_cost(seconds)
+    if as_json:
+        output.print_json(report)
+        return
+    output.print_machine(report.machine)
+    rows = [
+        (name, c.server_ms, c.client_ms, c.server_ms + c.client_ms, round(c.throughput))
+        for name, c in report.clients.items()
+    ]
+    print_table((f"{CALLERS} callers", "server ms", "client ms", "both", "images/s"), rows, 2)

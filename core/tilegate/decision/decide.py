@@ -3,16 +3,13 @@
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
-from math import isfinite
+from math import exp, isfinite
 from typing import NamedTuple
-
-import numpy as np
 
 from tilegate.coverage import Coverage
 from tilegate.decision.categories import Group
 from tilegate.decision.evidence import Evidence
 from tilegate.decision.policy import Rules
-from tilegate.decision.scores import softmax
 from tilegate.decision.verdict import Action, Verdict
 from tilegate.errors import ModelError
 
@@ -28,7 +25,7 @@ class Ruling(NamedTuple):
 def decide(evidence: Evidence, rules: Rules) -> Verdict:
     """Judge each view. The one with the severest action, and then the highest risk, decides."""
     views = evidence.views
-    scores = softmax(np.array([view.logits for view in views]), rules.temperature).tolist()
+    scores = [_probabilities(view.logits, rules.temperature) for view in views]
     rulings = [
         judge_view(row, evidence.groups, rules, view.intent.score if view.intent else None)
         for row, view in zip(scores, views, strict=True)
@@ -80,6 +77,14 @@ def judge_view(
     if intent is not None and intent > rules.review_intent:
         return Ruling(Action.REVIEW, "intent", risk)
     return Ruling(Action.ALLOW, "low_risk", risk)
+
+
+def _probabilities(logits: Sequence[float], temperature: float) -> list[float]:
+    """A softmax without NumPy, whose calls took 0.2 ms once the backbone had emptied the caches."""
+    largest = max(logits)
+    weights = [exp((logit - largest) / temperature) for logit in logits]
+    total = sum(weights)
+    return [weight / total for weight in weights]
 
 
 @lru_cache

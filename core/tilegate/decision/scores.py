@@ -5,10 +5,10 @@ import numpy as np
 from tilegate.contract import Array
 
 
-def softmax(logits: Array, temperature: float = 1.0) -> Array:
+def softmax(logits: Array) -> Array:
     """`(views, categories)` logits to probabilities of the same shape."""
-    scaled = logits.astype(np.float64) / temperature
+    logits = logits.astype(np.float64)
     with np.errstate(invalid="ignore"):  # callers report what is not finite
-        weights = np.exp(scaled - scaled.max(axis=-1, keepdims=True))
+        weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
     probabilities: Array = weights / weights.sum(axis=-1, keepdims=True)
     return probabilities

@@ -1,11 +1,12 @@
 """The types that all format readers share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from PIL import Image
 
 from tilegate.coverage import Place
+from tilegate.imaging.budget import Budget
 from tilegate.imaging.limits import MAX_PIXELS, MAX_WORK, check_frames, check_pixels, too_much_work
 
 Size = tuple[int, int]
@@ -43,6 +44,7 @@ class Reading:
     """By how much a picture of this size may shrink before any of its views loses detail."""
     embedded: Callable[[bytes, "Reading"], Iterator[Frame]]
     """Reads an embedded file of any format."""
+    budget: Budget = field(default_factory=Budget)
     work: int = 0
     """The decoding cost so far, in pixels."""
     has_gaps: bool = False
@@ -52,6 +54,7 @@ class Reading:
         self.work += work
         if self.work > MAX_WORK:
             raise too_much_work(f"decoding the file takes more than {MAX_WORK:,} pixels of work")
+        self.budget.check(self.work)
 
     def admit(self, size: Size, frames: int = 1, limit: int = MAX_PIXELS) -> None:
         """Check the size and frame count in the header against the limits, before decoding."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from math import inf
 
 import numpy as np
 from PIL import Image, ImageChops
@@ -12,6 +13,7 @@ from tilegate.contract import Array
 from tilegate.coverage import Box, Coverage, Place
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
+from tilegate.imaging.budget import Budget
 from tilegate.imaging.colour import is_drastic, to_srgb
 from tilegate.imaging.frames import Frame, Reading, Size, joined
 from tilegate.imaging.orientation import mirrored, upright, upright_size
@@ -22,6 +24,7 @@ from tilegate.imaging.windows import Window, whole_box, windows
 
 MAX_WINDOWS = 6_000
 """Summed over all frames. Beyond it frames get no windows, and the coverage is incomplete."""
+_WHOLE = "whole"
 _THINNEST = 8
 _LARGEST_TINY_SIDE = 16
 
@@ -36,19 +39,35 @@ class Views:
 
 
 def read_views(
-    data: bytes, geometry: Geometry, max_views: int = 1, close_windows: bool = False
+    data: bytes,
+    geometry: Geometry,
+    max_views: int = 1,
+    close_windows: bool = False,
+    budget_ms: float = inf,
 ) -> Views:
-    """What a person would see in a file, in at most `max_views` pictures. Raises `ImageError`."""
+    """What a person would see in a file, in at most `max_views` pictures. Raises `ImageError`.
+
+    A file that would take more than about `budget_ms` is refused as `too_heavy`.
+    """
+    reading = start_reading(data, geometry, close_windows, budget_ms)
     try:
-        return _read_views(data, geometry, max_views, close_windows)
+        return _read_views(data, reading, geometry, max_views, close_windows)
     except MemoryError as error:
         raise ImageError(
             "there is not enough memory to decode the file", "out_of_memory"
         ) from error
 
 
-def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: bool) -> Views:
-    reading = Reading(partial(_reduction, geometry, close_windows), read_frames)
+def start_reading(
+    data: bytes, geometry: Geometry, close_windows: bool, budget_ms: float
+) -> Reading:
+    reduction = partial(_reduction, geometry, close_windows)
+    return Reading(reduction, read_frames, Budget(data, budget_ms))
+
+
+def _read_views(
+    data: bytes, reading: Reading, geometry: Geometry, max_views: int, close_windows: bool
+) -> Views:
     selection = Selection()
     shows_something = False
     windows_left = MAX_WINDOWS
@@ -66,6 +85,8 @@ def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: 
         candidates = _candidates(frame, parts, geometry)
         for track, candidate in islice(candidates, None if shows_something else 1):
             selection.add(candidate, track)
+            if index or parts:
+                reading.budget.check(reading.work)
 
     chosen, covered = selection.choose(max_views)
     if reading.has_gaps or not covered:
@@ -75,6 +96,17 @@ def _read_views(data: bytes, geometry: Geometry, max_views: int, close_windows: 
     pictures = np.stack([np.asarray(view.picture) for view in chosen])
     names, places = zip(*((view.name, view.place) for view in chosen), strict=True)
     return Views(pictures, names, places, coverage)
+
+
+def is_one_view(size: Size, profile: bytes | None, close_windows: bool) -> bool:
+    """Whether an opaque still picture of this upright size is judged whole, and only so."""
+    return not (_is_too_small(size) or windows(size, close_windows) or is_drastic(profile))
+
+
+def one_view(picture: Array, size: Size, geometry: Geometry) -> Views:
+    """The `Views` of a picture that `is_one_view`, and that was scaled elsewhere."""
+    place = Place(box=_as_fractions(whole_box(size, geometry), size))
+    return Views(picture[None], (_WHOLE,), (place,), Coverage.COMPLETE)
 
 
 def _is_too_small(size: Size) -> bool:
@@ -97,7 +129,7 @@ def _candidates(
             joined(part.name, variant),
             replace(frame.place, box=_as_fractions(part.box, size)),
         )
-        name = joined(frame.name, track) or "whole"
+        name = joined(frame.name, track) or _WHOLE
         return track, Candidate(name, place, picture, frame.duration_ms)
 
     for part, scaled in _scaled(frame, parts, geometry):

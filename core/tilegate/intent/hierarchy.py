@@ -83,32 +83,35 @@ class Hierarchy:
         """`(rows, width)` to the probability of "yes", `(rows,)`."""
         return self._yes(self.decisions(features))
 
-    def explain(self, features: Array) -> list[Intent]:
-        """One `Intent` for each row of `(rows, width)` features."""
+    def predict(self, features: Array) -> Array:
+        """`(rows, width)` to `(rows, 1 + 2 * questions)`, each row of which `intent` can read.
+
+        A row holds the score, and then each question's likeliest value and its probability.
+        """
         decisions = self.decisions(features)
-        scores = self._yes(decisions).tolist()
-        moods, attributes = (self._findings(name, decisions) for name in ("moods", "attributes"))
-        return [Intent(*fields) for fields in zip(scores, moods, attributes, strict=True)]
+        columns = [self._yes(decisions)]
+        for name, layer in self._finding_layers():
+            probabilities = layer.probabilities(decisions[name])
+            pairs = np.dstack([probabilities.argmax(axis=2), probabilities.max(axis=2).round(4)])
+            columns.append(pairs.reshape(len(features), -1))
+        return np.column_stack(columns)
+
+    def intent(self, prediction: Sequence[float]) -> Intent:
+        pairs = zip(prediction[1::2], prediction[2::2], strict=True)
+        findings: dict[str, dict[str, Finding]] = {"moods": {}, "attributes": {}}
+        for name, layer in self._finding_layers():
+            for question, (index, confidence) in zip(layer.questions, pairs, strict=False):
+                if question.shown:
+                    findings[name][question.name] = Finding(question.values[int(index)], confidence)
+        return Intent(prediction[0], **findings)
+
+    def _finding_layers(self) -> list[tuple[str, Layer]]:
+        return [(name, layer) for name, layer in self.layers.items() if name != "intent"]
 
     def _yes(self, decisions: dict[str, Array]) -> Array:
         layer = self.layers["intent"]
         return layer.probabilities(decisions["intent"])[
             :, 0, layer.questions[0].values.index("yes")
-        ]
-
-    def _findings(self, name: str, decisions: dict[str, Array]) -> list[dict[str, Finding]]:
-        if name not in self.layers:
-            return [{} for _ in decisions["intent"]]
-        layer = self.layers[name]
-        probabilities = layer.probabilities(decisions[name])
-        likeliest, confidences = probabilities.argmax(axis=2), probabilities.max(axis=2).round(4)
-        return [
-            {
-                question.name: Finding(question.values[index], confidence)
-                for question, index, confidence in zip(layer.questions, *row, strict=True)
-                if question.shown
-            }
-            for row in zip(likeliest.tolist(), confidences.tolist(), strict=True)
         ]
 
     def save(self, path: Path) -> None:
@@ -137,7 +140,8 @@ class Hierarchy:
                     )
                 layers = {n: _read_layer(n, entry, arrays) for n, entry in header["layers"].items()}
             hierarchy = cls(Wiring(header["wiring"]), layers)
-            hierarchy.explain(np.ones((1, hierarchy.width)))  # raises if shapes do not match
+            prediction = hierarchy.predict(np.ones((1, hierarchy.width)))
+            hierarchy.intent(prediction[0])  # these raise if the shapes do not match
         except (ValueError, LookupError, TypeError, EOFError, zipfile.error, zlib.error) as error:
             raise BundleError(f"{path} holds no intent hierarchy ({error})") from error
         return hierarchy

@@ -1,7 +1,10 @@
 """Loading one of a bundle's two graphs on a target."""
 
+import os
+
 from tilegate.bundle import Bundle
 from tilegate.contract import Step
+from tilegate.files.cache import cache_folder
 from tilegate.runtimes.cpu import load_cpu_engine
 from tilegate.runtimes.engine import Engine
 from tilegate.runtimes.gpu import require_parity
@@ -14,6 +17,9 @@ def load_engine(step: Step, bundle: Bundle, target: Target, threads: int | None 
         return load_cpu_engine(step, bundle, threads)
     engine: Engine
     if target is Target.CUDA:
+        # By default the compiled kernels go to the temporary folder, which a restart may empty.
+        # PyTorch fixes the folder when its compiler is imported.
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_folder() / "torch-compile"))
         from tilegate.runtimes.torch_cuda import TorchEngine
 
         engine = TorchEngine(step, bundle)

@@ -1,11 +1,24 @@
-"""Step 1: a file's bytes to the tiles of each view."""
+"""Step 1: the bytes of a request's files to the tiles of all their views."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
-from tilegate.contract import IMAGE, SELECTION, TILES, Tensors, pack
+import numpy as np
+
+from tilegate.contract import IMAGE, MAX_BATCH, SELECTION, TILES, Tensors
 from tilegate.decision.policy import Sampling
+from tilegate.errors import ImageError, TilegateError
 from tilegate.geometry import Geometry
-from tilegate.imaging import read_views
+from tilegate.imaging import Views, read_views
+from tilegate.stages.selection import pack_selection
+
+Decoded = Views | TilegateError
+
+_NO_ROOM = ImageError(
+    f"the request's images have more than {MAX_BATCH} views together; send this one alone",
+    "send_alone",
+)
 
 
 @dataclass(frozen=True)
@@ -14,9 +27,36 @@ class Preprocess:
     sampling: Sampling
 
     def __call__(self, tensors: Tensors) -> Tensors:
-        data, sampling = tensors[IMAGE.name][0], self.sampling
-        views = read_views(data, self.geometry, sampling.max_views, sampling.close_windows)
-        return {
-            TILES.name: self.geometry.split(views.pictures),
-            SELECTION.name: pack([views.names, list(map(vars, views.places)), views.coverage]),
-        }
+        return self.tensors([self.decode(data) for data in tensors[IMAGE.name].flat])
+
+    def decode(self, data: bytes, budget_ms: float = inf) -> Decoded:
+        sampling = self.sampling
+        try:
+            return read_views(
+                data, self.geometry, sampling.max_views, sampling.close_windows, budget_ms
+            )
+        except ImageError as error:
+            return error.detached()
+
+    def tensors(self, images: Sequence[Decoded]) -> Tensors:
+        """A lone image's error is raised. Among several, each error travels on with its image."""
+        if len(images) == 1 and isinstance(images[0], TilegateError):
+            raise images[0]
+        images = _within_one_batch(images)
+        size = self.geometry.size
+        # An ensemble cannot branch, so the engines get a blank view if every image failed.
+        pictures = [image.pictures for image in images if isinstance(image, Views)] or [
+            np.zeros((1, size, size, 3), np.uint8)
+        ]
+        tiles = self.geometry.split(np.concatenate(pictures) if pictures[1:] else pictures[0])
+        return {TILES.name: tiles, SELECTION.name: pack_selection(images, len(tiles))}
+
+
+def _within_one_batch(images: Sequence[Decoded]) -> list[Decoded]:
+    """Turn away the images with the most views until the rest fit."""
+    kept = list(images)
+    counts = [len(image.names) if isinstance(image, Views) else 0 for image in images]
+    while sum(counts) > MAX_BATCH:
+        most = counts.index(max(counts))
+        kept[most], counts[most] = _NO_ROOM, 0
+    return kept

@@ -1,60 +1,96 @@
 """Step 5: gather the other steps' tensors into evidence, and decide under the caller's profile."""
 
-from math import isqrt
+from collections.abc import Container, Sequence
+from math import isqrt, nan
 
 import numpy as np
 
 from tilegate import contract
 from tilegate.bundle import Bundle
-from tilegate.contract import Tensors, strings, unpack
-from tilegate.coverage import Coverage, Place
+from tilegate.classifier import Outcome
+from tilegate.contract import ACTION, EVIDENCE, POLICY, SCORES, VERDICT, Tensors, strings
 from tilegate.decision.decide import decide
 from tilegate.decision.evidence import Evidence, ViewEvidence
-from tilegate.decision.policy import Policy
-from tilegate.decision.verdict import Intent
+from tilegate.decision.policy import Policy, Rules
+from tilegate.decision.verdict import Verdict
+from tilegate.errors import ModelError, TilegateError
+from tilegate.stages.intent_svm import load_hierarchy
+from tilegate.stages.selection import Selected, unpack_selection
+
+Found = Evidence | TilegateError
+_OUTPUTS = frozenset(tensor.name for tensor in contract.THRESHOLD.outputs)
 
 
 class Threshold:
     def __init__(self, bundle: Bundle, policy: Policy) -> None:
-        self.policy = policy
-        """May be replaced between calls by one with the same sampling."""
-        self._categories = bundle.manifest.categories
+        categories = bundle.manifest.categories
+        self._names = tuple(category.name for category in categories)
+        self._groups = tuple(category.group for category in categories)
+        self._has_person = [category.has_person for category in categories]
         self._attention_side = isqrt(bundle.manifest.instances)
+        self._hierarchy = load_hierarchy(bundle)
         self._identity = bundle.identity(policy.sampling)
+        self.use_policy(policy)
 
-    def __call__(self, tensors: Tensors) -> Tensors:
-        profile = tensors[contract.PROFILE][0].decode() if contract.PROFILE in tensors else None
-        evidence = self.evidence(tensors)
-        verdict = decide(evidence, self.policy.rules(profile))
-        return {
-            contract.ACTION.name: strings(verdict.action.encode()),
-            contract.SCORES.name: np.array(list(verdict.scores.values()), np.float32),
-            contract.VERDICT.name: strings(verdict.to_json()),
-            contract.EVIDENCE.name: strings(evidence.to_json()),
-            contract.POLICY.name: strings(self.policy.model_dump_json().encode()),
-        }
+    def use_policy(self, policy: Policy) -> None:
+        """Its sampling must be that of the first policy."""
+        self._policy = policy
+        self._rules = {name: policy.rules(name) for name in (None, *policy.profiles)}
+        self._policy_json = strings(policy.model_dump_json().encode())
 
-    def evidence(self, tensors: Tensors) -> Evidence:
-        names, places, coverage = unpack(tensors[contract.SELECTION.name])
-        logits, intents = tensors[contract.LOGITS.name], unpack(tensors[contract.INTENTS.name])
+    def answer(
+        self, tensors: Tensors, profile: str | None = None, wanted: Container[str] | None = None
+    ) -> tuple[list[Outcome], Tensors]:
+        """Each image's outcome, and the ensemble's outputs. A lone image's error is raised."""
+        rules = self._rules.get(profile) or self._policy.rules(profile)
+        found = self.evidence(tensors)
+        outcomes = [_outcome(evidence, rules) for evidence in found]
+        if len(outcomes) == 1 and isinstance(outcomes[0], TilegateError):
+            raise outcomes[0]
+        outputs, wanted = {}, wanted or _OUTPUTS
+        if ACTION.name in wanted:
+            outputs[ACTION.name] = strings(*(outcome.action.encode() for outcome in outcomes))
+        if SCORES.name in wanted:
+            outputs[SCORES.name] = np.array([*map(self._scores, outcomes)], np.float32).ravel()
+        if VERDICT.name in wanted:
+            outputs[VERDICT.name] = strings(*(outcome.to_json() for outcome in outcomes))
+        if EVIDENCE.name in wanted:
+            pairs = zip(found, outcomes, strict=True)
+            kept = (ev if isinstance(outcome, Verdict) else outcome for ev, outcome in pairs)
+            outputs[EVIDENCE.name] = strings(*(each.to_json() for each in kept))
+        if POLICY.name in wanted:
+            outputs[POLICY.name] = self._policy_json
+        return outcomes, outputs
+
+    def evidence(self, tensors: Tensors) -> list[Found]:
+        """For each image of the request, its evidence or why it could not be decoded."""
+        logits, intents = tensors[contract.LOGITS.name], tensors[contract.INTENTS.name]
         attention = tensors[contract.ATTENTION.name].astype(np.float64).round(5)
-        maps = attention.reshape(len(names), self._attention_side, -1).tolist()
-        views = []
-        for index, name in enumerate(names):
-            has_intent = intents[index] and self._categories[logits[index].argmax()].has_person
-            views.append(
-                ViewEvidence(
-                    name=name,
-                    place=Place.from_dict(places[index]),
-                    logits=tuple(logits[index].tolist()),
-                    intent=Intent.from_dict(intents[index]) if has_intent else None,
-                    attention=tuple(map(tuple, maps[index])),
+        maps = attention.reshape(len(logits), self._attention_side, -1)
+        rows = zip(logits.tolist(), logits.argmax(1), intents.tolist(), maps.tolist(), strict=True)
+
+        def of_image(image: Selected) -> Evidence:
+            views = []
+            for name, place in zip(image.names, image.places, strict=True):
+                row, likeliest, prediction, weights = next(rows)
+                hierarchy = self._hierarchy if self._has_person[likeliest] else None
+                intent = hierarchy.intent(prediction) if hierarchy else None
+                views.append(
+                    ViewEvidence(name, place, tuple(row), intent, tuple(map(tuple, weights)))
                 )
-            )
-        return Evidence(
-            model=self._identity,
-            categories=tuple(category.name for category in self._categories),
-            groups=tuple(category.group for category in self._categories),
-            views=tuple(views),
-            coverage=Coverage(coverage),
+            return Evidence(self._identity, self._names, self._groups, tuple(views), image.coverage)
+
+        images = unpack_selection(tensors[contract.SELECTION.name])
+        return [of_image(image) if isinstance(image, Selected) else image for image in images]
+
+    def _scores(self, outcome: Outcome) -> Sequence[float]:
+        return (
+            [*outcome.scores.values()] if isinstance(outcome, Verdict) else [nan] * len(self._names)
         )
+
+
+def _outcome(found: Found, rules: Rules) -> Outcome:
+    try:
+        return decide(found, rules) if isinstance(found, Evidence) else found
+    except ModelError as error:
+        return error

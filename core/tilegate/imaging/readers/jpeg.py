@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from PIL.JpegImagePlugin import JpegImageFile
@@ -11,6 +12,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from tilegate.errors import ImageError
 from tilegate.imaging import limits
 from tilegate.imaging.colour import eight_bit
+from tilegate.imaging.formats import sniff
 from tilegate.imaging.frames import Frame, Reading, Size
 from tilegate.imaging.orientation import read_orientation, upright_size
 from tilegate.imaging.readers.partial import load
@@ -43,6 +45,17 @@ class _Header:
         return b"".join(part[2:] for part in sorted(self.profile_parts))
 
 
+@dataclass(frozen=True)
+class PlainJpeg:
+    stream: bytes
+    """Without metadata, so that no decoder applies the orientation by itself."""
+    size: Size
+    orientation: int
+    profile: bytes
+    reduced: int
+    """The factor by which `frames` would shrink it while decoding."""
+
+
 def size(data: bytes) -> Size:
     header = _header(data)
     return upright_size(header.size, read_orientation(header.exif))
@@ -56,16 +69,13 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         raise ImageError("lossless JPEG in YCbCr cannot be read", "unsupported")
     if header.size[1] == 0:
         raise ImageError("the JPEG file does not give its height at the start", "unsupported")
-    end = _admit(data, header, reading)
-    # An added end marker makes libjpeg return what it has decoded of a truncated file.
-    stream = b"".join((_START, *header.essentials, memoryview(data)[header.first_scan : end], _END))
+    stream = _stream(data, header, reading)
     image = _open(stream, header)
     image.decodermaxblock = len(stream)  # arithmetic decoding cannot resume between blocks
     reduced = 1
     if header.process not in _LOSSLESS:
         width, height = header.size
-        allowed = reading.reduction(header.size)
-        reduced = next((factor for factor in (8, 4, 2) if factor <= allowed), 1)
+        reduced = _reduction(header, reading)
         image.draft(None, (width // reduced, height // reduced))
     image.tile = [image.tile[0]._replace(extents=(0, 0, *image.size))]  # `_open` may resize it
     load(image, reading)
@@ -77,6 +87,36 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         reduced=reduced,
         full_size=header.size,
     )
+
+
+def plain_jpeg(data: bytes, reading: Reading) -> PlainJpeg | None:
+    """None unless every decoder reads the file alike. It is checked against the limits too."""
+    with suppress(ImageError, ValueError, LookupError, struct.error):
+        limits.check_bytes(len(data))
+        header = _header(data) if sniff(data) == "JPEG" else _Header()
+        is_usual = (
+            header.process in (0xC0, 0xC2) and header.bits == 8 and header.components in (1, 3)
+        )
+        # Adobe's segment can change the colour space. Transform 1 is the usual YCbCr.
+        is_ycbcr = all(segment[15] == 1 for segment in header.essentials if segment[1] == 0xEE)
+        if is_usual and is_ycbcr and data.endswith(_END):
+            stream, orientation = _stream(data, header, reading), read_orientation(header.exif)
+            return PlainJpeg(
+                stream, header.size, orientation, header.profile, _reduction(header, reading)
+            )
+    return None
+
+
+def _reduction(header: _Header, reading: Reading) -> int:
+    allowed = reading.reduction(header.size)
+    return next((factor for factor in (8, 4, 2) if factor <= allowed), 1)
+
+
+def _stream(data: bytes, header: _Header, reading: Reading) -> bytes:
+    """The file without its metadata, once it has passed the limits."""
+    scans = memoryview(data)[header.first_scan : _admit(data, header, reading)]
+    # An added end marker makes libjpeg return what it has decoded of a truncated file.
+    return b"".join((_START, *header.essentials, scans, _END))
 
 
 def _open(stream: bytes, header: _Header) -> JpegImageFile:

@@ -1,0 +1,89 @@
+"""The `preprocess` step: light files are decoded at once, and heavy ones in the background."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from itertools import islice
+
+from tilegate.bundle import Bundle
+from tilegate.contract import IMAGE, MAX_BATCH, SELECTION
+from tilegate.errors import InputError, OverloadedError, TilegateError
+from tilegate.imaging.gpu_jpeg import GpuDecoder
+from tilegate.imaging.gpu_libraries import installed_library
+from tilegate.stages import Preprocess
+from tilegate.stages.preprocess import Decoded
+from tilegate.stages.selection import decoded_at
+from tilegate_server.steps.backlog import Backlog
+from tilegate_server.steps.base import Answer, Request, StepSettings
+from tilegate_server.steps.lanes import QUEUE_FULL, Job, Lane, is_too_heavy
+
+log = logging.getLogger(__name__)
+
+_INLINE_MS, _MEDIUM_MS = 40, 400
+"""The estimated decoding time that each lane takes on. The last lane takes any file."""
+
+
+class DecodingStep:
+    def __init__(self, bundle: Bundle, settings: StepSettings) -> None:
+        self._stage = stage = Preprocess(bundle.manifest.geometry, settings.read_policy().sampling)
+        self._lane = Lane(stage, settings.queue, _MEDIUM_MS, then=Lane(stage, settings.queue))
+        self._backlog = Backlog()
+        self._most_waiting = settings.queue + MAX_BATCH  # the model is at work on one batch
+        self._gpu = _gpu_decoder(stage) if settings.instance < settings.gpu_decoders else None
+
+    def __call__(self, requests: Sequence[Request]) -> list[Answer | Future[Answer]]:
+        is_full = self._backlog.exceeds(self._most_waiting)
+        refusals = [_refusal(request, is_full) for request in requests]
+        files = [
+            [] if refusal else list(request.tensors[IMAGE.name].flat)
+            for request, refusal in zip(requests, refusals, strict=True)
+        ]
+        decoded = self._decode([data for own in files for data in own])
+        return [
+            refusal or self._answer(request, own, list(islice(decoded, len(own))))
+            for request, refusal, own in zip(requests, refusals, files, strict=True)
+        ]
+
+    def _decode(self, files: list[bytes]) -> Iterator[Decoded]:
+        on_gpu = self._gpu.read_views(files) if self._gpu else [None] * len(files)
+        for data, views in zip(files, on_gpu, strict=True):
+            yield views or self._stage.decode(data, _INLINE_MS)
+
+    def _answer(
+        self, request: Request, files: list[bytes], images: list[Decoded]
+    ) -> Answer | Future[Answer]:
+        # In a joined request a heavy file just fails, so that the others need not wait for it.
+        if not any(map(is_too_heavy, images)) or request.is_joined:
+            return self._tensors(images, request.is_probe)
+        job = Job(files, images, self._tensors)
+        self._lane.submit(job)
+        return job.answer
+
+    def _tensors(self, images: list[Decoded], is_probe: bool = False) -> Answer:
+        try:
+            tensors = self._stage.tensors(images)
+        except TilegateError as error:
+            return error.detached()
+        if not is_probe:
+            self._backlog.decoded(decoded_at(tensors[SELECTION.name]), len(images))
+        return tensors
+
+
+def _gpu_decoder(stage: Preprocess) -> GpuDecoder | None:
+    try:
+        library = installed_library()
+        decoder = GpuDecoder(library, stage.geometry, stage.sampling.close_windows)
+    except Exception as error:  # the CPU path does the same work
+        log.warning(
+            "JPEG is decoded on the CPU and not on the GPU: %s", " ".join(str(error).split())
+        )
+        return None
+    log.info("JPEG is decoded on the GPU, with %s", library.name)
+    return decoder
+
+
+def _refusal(request: Request, is_full: bool) -> TilegateError | None:
+    if not 1 <= (count := request.tensors[IMAGE.name].size) <= MAX_BATCH:
+        message = f"a request takes 1 to {MAX_BATCH} images, and this one has {count}"
+        return InputError(message, "too_many_images")
+    return OverloadedError(QUEUE_FULL) if is_full and not request.is_probe else None
