@@ -40,9 +40,9 @@ class Cost(NamedTuple):
     outcome: str
     """The reason for a refusal, or the coverage."""
     seconds: float
-    """Of processor time, with that of the SVG renderer."""
+    """Processor time, including the SVG renderer's."""
     megabytes: float
-    """By which the process's peak grew."""
+    """How much the process's peak memory grew."""
 
 
 def capped() -> ProcessPoolExecutor:

@@ -26,7 +26,7 @@ from tilegate_client import Client
 
 MOST_ADDED_MS = 2.0
 MOST_UNJUDGED_MS = 1.0
-"""For a cached image, and for what is no image."""
+"""The target for a cached image, and for a body that is no image."""
 _QUICK_ROUNDS = 1000
 _JPEG = {"Content-Type": "image/jpeg"}
 _SCRIPT = {"Content-Type": "text/javascript"}

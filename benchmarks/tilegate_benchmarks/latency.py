@@ -23,7 +23,7 @@ class LoadSchedule:
     clients: Sequence[int]
     rates: Sequence[float]
     seconds: float
-    """Of each load."""
+    """How long each load lasts."""
     target_p99_ms: float | None
     processes: int
     """How many share each load."""
@@ -75,7 +75,7 @@ def measure_latency(
 
 
 _images: list[bytes] = []
-"""In a process that makes load."""
+"""The images to send, set once in each process that makes load."""
 
 
 def _keep_images(images: Sequence[bytes]) -> None:

@@ -30,7 +30,7 @@ class StepTotals:
 
     @classmethod
     def read(cls, url: str, tls: Tls | None) -> "StepTotals":
-        """Of the first server, where `url` names several."""
+        """Read them from the first server that `url` names."""
         with InferenceServerClient(parse_addresses(url)[0], **connection_options(tls)) as triton:
             config = triton.get_model_config(ENSEMBLE, client_timeout=_TIMEOUT_S).config
             models = triton.get_inference_statistics(client_timeout=_TIMEOUT_S).model_stats
@@ -51,7 +51,7 @@ class StepTotals:
 
 
 def memory_mb(pid: int) -> float:
-    """Of a process and all below it, with shared pages counted once."""
+    """The PSS of a process and its descendants, which counts shared pages once."""
     root, total = psutil.Process(pid), 0
     for process in (root, *root.children(recursive=True)):
         with suppress(psutil.NoSuchProcess):

@@ -36,7 +36,7 @@ _MOST_GROWTH, _LONGEST_OUTAGE_S, _LEAST_UNDER_OVERLOAD = 0.05, 30, 0.8
 class SoakReport:
     machine: dict[str, str]
     outcomes: dict[str, int]
-    """Of the mixed load. `wrong` is any answer that differs from the same model's in process."""
+    """Counts for the mixed load. `wrong` is an answer that differs from `Moderator`'s."""
     counted: int
     """Verdicts and errors, by the server's own counters."""
     policies_seen: int

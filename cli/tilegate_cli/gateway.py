@@ -48,14 +48,16 @@ def gateway(
     log_urls: Annotated[bool, typer.Option("--log-urls", help="Log each image's URL.")] = False,
     max_body_mib: Annotated[
         int | None,
-        typer.Option(min=1, help="Of an image or a request. By default, the server's limit."),
+        typer.Option(min=1, help="The largest image or request. By default, the server's limit."),
     ] = None,
-    max_held_mib: Annotated[int, typer.Option(min=1, help="Of all bodies in memory.")] = 512,
+    max_held_mib: Annotated[int, typer.Option(min=1, help="Memory for all held bodies.")] = 512,
     max_connections: Annotated[int, typer.Option(min=1, help="On each port.")] = 4096,
     slow_seconds: Annotated[
         float, typer.Option(min=0.1, help="Drop a sender that stalls for so long.")
     ] = 60,
-    timeout_seconds: Annotated[float, typer.Option(min=0.1, help="For one verdict.")] = 60,
+    timeout_seconds: Annotated[
+        float, typer.Option(min=0.1, help="The longest wait for a verdict.")
+    ] = 60,
     concurrency: Annotated[int, typer.Option(min=1, help="Images in Triton at once.")] = 32,
     cache_entries: Annotated[int, typer.Option(min=0, help="Scored views to keep.")] = 10_000,
     tls_ca: options.TlsCaOption = None,

@@ -76,7 +76,7 @@ class AsyncClient(Connections):
         return future
 
     def _start_sending(self, group: JoinedRequest) -> None:
-        """In a task of its own, so that cancelling one caller does not fail the others."""
+        """Send in a task of its own, so that cancelling one caller does not fail the others."""
 
         async def send() -> None:
             try:

@@ -16,7 +16,7 @@ from tilegate_client.messages import Outputs, Query, read_outputs
 
 LONGEST_WAIT_S = 0.01
 _BUSY_REQUESTS = 4
-"""With fewer under way, a call goes at once."""
+"""With fewer requests than this under way, a call is sent at once."""
 _RECENT_S = 0.1
 """An older request does not count: its file is heavy, or the model too slow to gain from this."""
 _MOST_IMAGES = 8

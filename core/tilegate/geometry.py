@@ -11,7 +11,7 @@ from tilegate.files.settings import Settings
 class Geometry(Settings):
     grid: PositiveInt = 4
     side: PositiveInt = 56
-    """Of one tile, in pixels."""
+    """The side of one tile, in pixels."""
     resample: Literal["bilinear", "bicubic"] = "bilinear"
     crop: Annotated[float, Field(gt=0, le=1)] | None = None
     """None squashes the whole picture into the square. A fraction keeps the centre square of that

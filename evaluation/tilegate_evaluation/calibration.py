@@ -34,7 +34,7 @@ _TEMPERATURES = (0.01, 100.0)
 class Calibration:
     rules: Rules
     temperature_fitted: bool
-    """False when every image is safe, which says nothing about how sure the model should be."""
+    """False when every image is safe, because one class cannot determine a temperature."""
     blocked: Detection
     """Under the new rules, on the images that it was fitted to. So is `flagged`."""
     flagged: Detection
@@ -115,10 +115,10 @@ def _riskiest_view(evidence: Evidence, rules: Rules) -> tuple[tuple[float, ...],
 
 
 def fit_temperature(logits: Array, labels: Array) -> float:
-    """The likeliest temperature for `(images, categories)` logits and `(images,)` labels."""
-    # One image's worth of doubt, or a model that makes no mistake here would get zero.
-    doubt = 1 / (len(labels) + 1)
-    targets = (1 - doubt) * np.eye(logits.shape[1])[labels] + doubt / logits.shape[1]
+    """The maximum-likelihood temperature for `(images, categories)` logits and `(images,)` labels."""
+    # Label smoothing by one image's weight. Without it, a perfect model's temperature would be 0.
+    smoothing = 1 / (len(labels) + 1)
+    targets = (1 - smoothing) * np.eye(logits.shape[1])[labels] + smoothing / logits.shape[1]
 
     def loss(log_temperature: float) -> float:
         return float(-(targets * log_softmax(logits / np.exp(log_temperature), axis=1)).sum())

@@ -31,7 +31,7 @@ class Mistake:
     path: str
     label: str
     unsafe: bool
-    """By its label."""
+    """Whether its label is restricted or borderline."""
     verdict: Verdict
 
 
@@ -42,7 +42,7 @@ class Evaluation:
     model: str
     images: int
     paper: Detection
-    """By Algorithm 1 of Wu and Xie 2023, at its own thresholds."""
+    """Blocked by Algorithm 1 of Wu and Xie 2023, at its own thresholds."""
     blocked: Detection
     flagged: Detection
     """Blocked or sent to review."""
@@ -51,7 +51,7 @@ class Evaluation:
     confusion: list[list[int]]
     """Rows are labels and columns are the likeliest categories."""
     curves: Curves | None
-    """Of the risk."""
+    """The ROC and precision-recall curves of the risk."""
     mistakes: tuple[Mistake, ...]
     """The worst first."""
     skipped: tuple[Skipped, ...]

@@ -16,7 +16,7 @@ from tilegate.moderator import Moderator
 @dataclass(frozen=True)
 class Draft:
     counts: dict[str, int]
-    """Of images, for each of the bundle's categories."""
+    """The number of images in each of the bundle's categories."""
     skipped: tuple[Skipped, ...]
 
 

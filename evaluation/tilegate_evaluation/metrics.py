@@ -1,4 +1,4 @@
-"""Shares with their intervals, and the curves of a two-way decision."""
+"""Proportions with confidence intervals, and the curves of a binary classifier."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -19,7 +19,7 @@ CONFIDENCE = 0.95
 
 @dataclass(frozen=True)
 class Estimate:
-    """A share, with its Wilson interval."""
+    """A proportion, with its Wilson interval."""
 
     value: float
     low: float
@@ -50,7 +50,7 @@ class Detection:
     @classmethod
     def of(cls, true: Array, predicted: Array) -> Self:
         """Both are `(images,)` booleans."""
-        # F1 is a rising function of the Jaccard index, which is a share and so has an interval.
+        # F1 is monotonic in the Jaccard index, which is a proportion and so has an interval.
         jaccard = Estimate.of((true & predicted)[true | predicted])
         return cls(
             Estimate.of(true == predicted),

@@ -20,7 +20,7 @@ class MemoryBudget:
 
 
 class RequestBudget:
-    """For one request. Leaving its `with` block gives its memory back."""
+    """One request's share of memory and time. Leaving its `with` block returns the memory."""
 
     def __init__(self, memory: MemoryBudget, slow_s: float) -> None:
         self._memory = memory

@@ -7,7 +7,7 @@ _BEFORE_MARKUP = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # white space and byte-order 
 
 
 def media_type(content_type: str) -> str:
-    """Of a repeated header, browsers take the last."""
+    """If the header is repeated, browsers take the last one."""
     return content_type.partition(";")[0].rpartition(",")[2].strip().lower()
 
 

@@ -44,7 +44,7 @@ class Gate:
         return decision
 
     def decide_unjudged(self, error: TilegateError, context: RequestContext) -> Decision:
-        """For what is or may be an image, and cannot even be sent to Triton."""
+        """Decide on a possible image that cannot even be sent to Triton."""
         decision = Decision(error.detached(), self._result(error, context))
         self.records.add(context, decision)
         return decision

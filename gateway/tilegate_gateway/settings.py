@@ -13,7 +13,7 @@ Replacement = Literal["placeholder", "blur", "403"]
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 MAX_HEAD_BYTES = 2**16
-"""For the header of one ICAP or HTTP message. It is also Squid's own limit."""
+"""The largest header of an ICAP or HTTP message. It is also Squid's own limit."""
 _SHORTEST_KEY = 16
 
 
@@ -29,11 +29,11 @@ class Handling:
 @dataclass(frozen=True)
 class Limits:
     body_bytes: int
-    """Of one image, and of one HTTP request."""
+    """The largest image, and the largest HTTP request."""
     held_bytes: int
-    """Of all the bodies that wait for a verdict."""
+    """The total size of the bodies that may wait for a verdict."""
     connections: int
-    """On each of the two ports."""
+    """The limit for each of the two ports."""
     slow_s: float
     cached_views: int
 

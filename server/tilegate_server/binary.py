@@ -37,7 +37,7 @@ class TritonBinary:
         """The start of its command line. The embedded build's backend is put together here."""
         if not self.embedded:
             # A gRPC client looks its server's name up again only when a connection ends, and
-            # would else never find a new replica. Calls under way are finished first.
+            # would otherwise never find a new replica. Calls under way are finished first.
             return [str(self.path), f"--grpc-max-connection-age={_CONNECTION_AGE_MS}"]
         home = self.path.parents[1]
         python = f"{sys.version_info.major}.{sys.version_info.minor}"

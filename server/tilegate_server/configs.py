@@ -25,8 +25,8 @@ from tilegate.runtimes.targets import Target
 from tilegate.system.threads import cores
 from tilegate_server import DEFAULT_QUEUE
 
-_CORES_FOR_ONE_BACKBONE = 8  # one picture gains little from more
-_CORES_FOR_ONE_GPU = 32  # more would decode faster than it can judge, and each costs a process
+_CORES_FOR_ONE_BACKBONE = 8  # more threads hardly speed up one picture
+_CORES_FOR_ONE_GPU = 32  # more would decode faster than one GPU can infer
 _REQUESTS_DECODED_TOGETHER = 8  # none is answered until all are, while other instances may idle
 _GPU_DECODERS = 4  # each is one more CUDA context that takes turns with the backbone
 _TYPES = {
@@ -151,7 +151,7 @@ def _instances(step: Step, deployment: Deployment) -> int:
         share = {PREPROCESS: 4, BACKBONE: _CORES_FOR_ONE_BACKBONE}.get(step)
         return max(1, deployment.cores // share) if share else 1
     cores = min(deployment.cores, _CORES_FOR_ONE_GPU)
-    if step is PREPROCESS:  # the limit beside a GPU, so it takes the cores that the rest leave
+    if step is PREPROCESS:  # decoding limits a GPU server, so it gets most of the cores
         return max(2, cores - 4)
     if step is BACKBONE:  # a second plan takes in its batch while the first computes
         return 2 if deployment.target is Target.TENSORRT else 1

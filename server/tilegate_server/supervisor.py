@@ -72,7 +72,9 @@ class Supervisor:
         self._model_name = model_name(self._identity, settings.policy.rules())
         self._metrics_port: int | None = None  # Triton's, while it is healthy
         self._registry = CollectorRegistry()
-        self._restarts = Counter("tilegate_restarts", "Of Triton.", registry=self._registry)
+        self._restarts = Counter(
+            "tilegate_restarts", "Restarts of Triton.", registry=self._registry
+        )
 
     def run(self) -> None:
         listener, step_metrics = self._settings.listener, self._workspace / "metrics"
@@ -85,7 +87,7 @@ class Supervisor:
                 self._restarts.inc()
 
     def _run_triton(self) -> str | None:
-        """One life of Triton. Returns what ended it, or None when that was a request to stop."""
+        """Run Triton once. Returns the fault that ended it, or None after a request to stop."""
         triton = Triton(
             self._settings.binary, self._settings.listener, self._workspace, self._deployment.target
         )

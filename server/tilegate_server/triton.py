@@ -37,7 +37,7 @@ _CALL_S = 5.0
 _RESTRICTED = "shared-memory,model-repository,trace,logging"
 _PR_SET_PDEATHSIG = 1
 _CUDA_POOL_BYTES = 512 * 2**20
-"""For the tensors between the two plans. The default of 64 MiB holds only a few batches."""
+"""Holds the tensors between the two plans. The default of 64 MiB is only a few batches."""
 _NO_GPU_NOISE = re.compile(r"CudaDriverHelper|unable to create stream|pinned|CUDA driver version")
 """Errors that Triton logs on every start without a GPU."""
 

@@ -40,7 +40,7 @@ def intent(
 @commands.command()
 def intent_speed(
     pictures: Annotated[int, typer.Option(min=50, help="To fit the SVMs on.")] = 1000,
-    width: Annotated[int, typer.Option(min=1, help="Of the features. The starter has 768.")] = 768,
+    width: Annotated[int, typer.Option(min=1, help="Features. The starter has 768.")] = 768,
 ) -> None:
     """Time the intent stage for one image."""
     from tilegate_benchmarks.intent_speed import stage_times_ms

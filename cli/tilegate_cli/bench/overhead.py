@@ -17,7 +17,7 @@ def overhead(
     model: options.ModelOption = None,
     count: output.CountOption = 200,
     seed: output.SeedOption = 0,
-    rounds: Annotated[int, typer.Option(min=1, help="Of each of the two loads, in turn.")] = 5,
+    rounds: Annotated[int, typer.Option(min=1, help="How often each load is run.")] = 5,
     seconds: Annotated[float, typer.Option(min=0.1, help="How long each load lasts.")] = 4,
     as_json: options.JsonOption = False,
 ) -> None:

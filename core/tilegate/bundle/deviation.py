@@ -13,7 +13,7 @@ class Deviation:
     """The worst view's figures. They are NaN when an output is not finite."""
 
     cosine: float
-    """Between the pooled features."""
+    """The cosine similarity of the pooled features."""
     probability: float
     """The largest difference in any category."""
 

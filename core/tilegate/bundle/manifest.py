@@ -44,7 +44,7 @@ class Manifest(Settings):
     int8: Literal["static", "dynamic"] | None = None
     """How the INT8 backbone scales its activations, which decides the runtime that suits it."""
     int8_deviation: Deviation | None = None
-    """Of the INT8 backbone on the reference pictures, when export accepted it."""
+    """The INT8 backbone's error on the reference pictures, which export accepted."""
     provenance: dict[str, JsonValue] = {}
     licence: str
     files: dict[str, str] = {}

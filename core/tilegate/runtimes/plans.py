@@ -75,7 +75,7 @@ class PlanRecord(Settings):
     platform: Platform
     sha256: str
     deviation: Deviation | None
-    """From FP32 when the plan ran on its GPU. None means that it has never run."""
+    """The error against FP32 when the plan ran on its GPU. None means that it has never run."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ class LimitedProtocol(HttpToolsProtocol):
     limits: ClassVar[Limits]
     _timer: asyncio.TimerHandle | None = None
     _room = MAX_HEAD_BYTES
-    """For more bytes that are not a body's: of a header, a chunk's size or a trailer."""
+    """How many more bytes of a header, chunk size or trailer will be accepted."""
 
     @classmethod
     def within(cls, limits: Limits) -> type["LimitedProtocol"]:

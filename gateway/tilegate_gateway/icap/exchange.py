@@ -12,7 +12,7 @@ from tilegate_gateway.icap.heads import Fields, write_head
 from tilegate_gateway.icap.parser import End, Event, Parser, Request
 
 IDLE_S = 900
-"""Between requests, and within a body that is only passing through. Squid waits as long."""
+"""The idle timeout between requests, and within a body that is passing through, as in Squid."""
 _READ_BYTES = 2**18
 _LINGER_S = 1
 _FLUSH_S = 10
@@ -85,7 +85,7 @@ class Exchange:
     def __init__(self, connection: Connection, request: Request, budget: RequestBudget) -> None:
         self.request = request
         self.head = request.http_request if request.method == "REQMOD" else request.http_response
-        """Of the HTTP message that is to be judged."""
+        """The header of the HTTP message that is to be judged."""
         self.held = bytearray()
         """What has been read of the body and not let go."""
         self.ended = not request.has_body

@@ -24,7 +24,7 @@ class Head:
     raw: bytes = b""
     """As it came, which is how it is echoed. Empty where a request has no such header."""
     words: tuple[str, ...] = ()
-    """Of the first line."""
+    """The words of the first line."""
     fields: tuple[tuple[str, str], ...] = ()
     """Names are in lower case."""
 

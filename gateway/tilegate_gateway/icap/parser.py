@@ -35,7 +35,7 @@ class Request:
 
 @dataclass(frozen=True)
 class End:
-    """Of a body. Or of its preview, when `has_more`: the rest comes only if it is asked for."""
+    """The end of a body, or with `has_more` of its preview. The rest comes only on request."""
 
     has_more: bool = False
 

@@ -44,7 +44,7 @@ class KnownFiles:
             self._is_image[_key(request, extent)] = is_image
 
     def may_be_image(self, request: Request, extent: Extent, declared: str) -> bool:
-        """For a piece that does not show what its file is."""
+        """Guess for a range whose bytes do not show the type of its file."""
         if declared.startswith("image/"):
             return True
         return self._is_image.get(_key(request, extent), not declared.startswith(_READ_IN_PIECES))

@@ -52,7 +52,7 @@ class Replacements:
         self._made = LRUCache[bytes, Picture](_CACHE_BYTES, lambda made: len(made.data) + 512)
 
     async def picture(self, image: bytes, original: Head, decision: Decision) -> HttpResponse:
-        """Of the same size as `image`, which may be only the start of its file."""
+        """A replacement of the same size as `image`, which may be only the start of its file."""
         blur = self._blur and not isinstance(decision.outcome, TilegateError)
         key = decision.digest and decision.digest + bytes([blur])
         picture = self._made.get(key) if key else None
