@@ -115,7 +115,7 @@ def _riskiest_view(evidence: Evidence, rules: Rules) -> tuple[tuple[float, ...],
 
 
 def fit_temperature(logits: Array, labels: Array) -> float:
-    """The maximum-likelihood temperature for `(images, categories)` logits and `(images,)` labels."""
+    """Fit by maximum likelihood to `(images, categories)` logits and `(images,)` labels."""
     # Label smoothing by one image's weight. Without it, a perfect model's temperature would be 0.
     smoothing = 1 / (len(labels) + 1)
     targets = (1 - smoothing) * np.eye(logits.shape[1])[labels] + smoothing / logits.shape[1]

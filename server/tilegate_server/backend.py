@@ -14,7 +14,7 @@ import triton_python_backend_utils as triton
 from tilegate.errors import ImageError, InputError, OverloadedError, SetupError, TilegateError
 from tilegate_server import LOG_MARK, metrics
 from tilegate_server.steps import load_step
-from tilegate_server.steps.base import Answer, Request, StepSettings, public_error
+from tilegate_server.steps.base import Answer, StepRequest, StepSettings, public_error
 
 _HUNG_AFTER_S = 120
 _ERROR_CODES = {
@@ -48,7 +48,7 @@ class TritonPythonModel:
         # would not notice one hung instance among several.
         signal.alarm(_HUNG_AFTER_S)
         started = time.perf_counter()
-        requests = list(map(Request, batch))
+        requests = list(map(StepRequest, batch))
         answers: Sequence[Answer | Future[Answer]]
         try:
             answers = self._run(requests)
@@ -61,12 +61,10 @@ class TritonPythonModel:
         return responses
 
 
-def _response(request: Request, answer: Answer | Future[Answer]) -> Any:
+def _response(request: StepRequest, answer: Answer | Future[Answer]) -> Any:
     if isinstance(answer, Future):
-        sender, last = (
-            request.original.get_response_sender(),
-            triton.TRITONSERVER_RESPONSE_COMPLETE_FINAL,
-        )
+        sender = request.original.get_response_sender()
+        last = triton.TRITONSERVER_RESPONSE_COMPLETE_FINAL
         answer.add_done_callback(lambda done: sender.send(_response(request, done.result()), last))
         return None
     if not isinstance(answer, TilegateError):

@@ -10,7 +10,7 @@ from tilegate.runtimes.engine import run_together
 from tilegate.runtimes.loading import load_engine
 from tilegate.runtimes.targets import choose_target
 from tilegate.stages import IntentSvm
-from tilegate_server.steps.base import Answer, BatchFunction, Request, StepSettings
+from tilegate_server.steps.base import Answer, BatchFunction, StepRequest, StepSettings
 from tilegate_server.steps.deciding import DecidingStep
 from tilegate_server.steps.decoding import DecodingStep
 
@@ -33,7 +33,7 @@ def load_step(settings: StepSettings) -> BatchFunction:
     else:
         stage = IntentSvm(bundle)
 
-    def run(requests: Sequence[Request]) -> Sequence[Answer]:
+    def run(requests: Sequence[StepRequest]) -> Sequence[Answer]:
         return run_together(step, stage, [request.tensors for request in requests])
 
     return run

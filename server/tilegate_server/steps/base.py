@@ -34,7 +34,7 @@ class StepSettings(Settings):
         return Policy.read(self.bundle / POLICY_FILE)
 
 
-class Request:
+class StepRequest:
     """One of Triton's requests. Most steps look only at `tensors`, and pay for nothing else."""
 
     def __init__(self, original: Any) -> None:
@@ -57,7 +57,7 @@ class Request:
 
 
 Answer = Tensors | TilegateError
-BatchFunction = Callable[[Sequence[Request]], Sequence[Answer | Future[Answer]]]
+BatchFunction = Callable[[Sequence[StepRequest]], Sequence[Answer | Future[Answer]]]
 
 
 def public_error(cause: Exception) -> TilegateError:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from tilegate.bundle import Bundle
 from tilegate.contract import OUTPUTS, PROFILE, SELECTION
 from tilegate.decision.verdict import Verdict
-from tilegate.errors import InputError, TilegateError
+from tilegate.errors import InputError
 from tilegate.stages import Threshold
 from tilegate.stages.selection import decoded_at
 from tilegate_server import POLICY_FILE, metrics
 from tilegate_server.steps.backlog import Backlog
-from tilegate_server.steps.base import Answer, Request, StepSettings
+from tilegate_server.steps.base import Answer, StepRequest, StepSettings, public_error
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,11 @@ class DecidingStep:
         self._stage = Threshold(bundle, settings.read_policy())
         self._backlog = Backlog()
 
-    def __call__(self, requests: Sequence[Request]) -> list[Answer]:
+    def __call__(self, requests: Sequence[StepRequest]) -> list[Answer]:
         self._refresh_policy()
         return [self._answer(request) for request in requests]
 
-    def _answer(self, request: Request) -> Answer:
+    def _answer(self, request: StepRequest) -> Answer:
         if not request.is_probe:  # a probe overtakes the others, so it says nothing of them
             self._backlog.judged(decoded_at(request.tensors[SELECTION.name]))
         profile = request.parameters.get(PROFILE)
@@ -37,8 +37,8 @@ class DecidingStep:
             outcomes, tensors = self._stage.answer(
                 request.tensors, None if profile is None else str(profile), wanted
             )
-        except TilegateError as error:
-            return error.detached()
+        except Exception as cause:  # it must not fail the other requests
+            return public_error(cause)
         for outcome in () if request.is_probe else outcomes:
             if isinstance(outcome, Verdict):
                 metrics.verdicts(outcome.action, outcome.category).inc()

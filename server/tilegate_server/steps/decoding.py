@@ -14,7 +14,7 @@ from tilegate.stages import Preprocess
 from tilegate.stages.preprocess import Decoded
 from tilegate.stages.selection import decoded_at
 from tilegate_server.steps.backlog import Backlog
-from tilegate_server.steps.base import Answer, Request, StepSettings
+from tilegate_server.steps.base import Answer, StepRequest, StepSettings, public_error
 from tilegate_server.steps.lanes import QUEUE_FULL, Job, Lane, is_too_heavy
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class DecodingStep:
         self._most_waiting = settings.queue + MAX_BATCH  # the model is at work on one batch
         self._gpu = _gpu_decoder(stage) if settings.instance < settings.gpu_decoders else None
 
-    def __call__(self, requests: Sequence[Request]) -> list[Answer | Future[Answer]]:
+    def __call__(self, requests: Sequence[StepRequest]) -> list[Answer | Future[Answer]]:
         is_full = self._backlog.exceeds(self._most_waiting)
         refusals = [_refusal(request, is_full) for request in requests]
         files = [
@@ -47,10 +47,13 @@ class DecodingStep:
     def _decode(self, files: list[bytes]) -> Iterator[Decoded]:
         on_gpu = self._gpu.read_views(files) if self._gpu else [None] * len(files)
         for data, views in zip(files, on_gpu, strict=True):
-            yield views or self._stage.decode(data, _INLINE_MS)
+            try:
+                yield views or self._stage.decode(data, _INLINE_MS)
+            except Exception as cause:  # a bug that one file brings out must not fail the others
+                yield public_error(cause)
 
     def _answer(
-        self, request: Request, files: list[bytes], images: list[Decoded]
+        self, request: StepRequest, files: list[bytes], images: list[Decoded]
     ) -> Answer | Future[Answer]:
         # In a joined request a heavy file just fails, so that the others need not wait for it.
         if not any(map(is_too_heavy, images)) or request.is_joined:
@@ -82,7 +85,7 @@ def _gpu_decoder(stage: Preprocess) -> GpuDecoder | None:
     return decoder
 
 
-def _refusal(request: Request, is_full: bool) -> TilegateError | None:
+def _refusal(request: StepRequest, is_full: bool) -> TilegateError | None:
     if not 1 <= (count := request.tensors[IMAGE.name].size) <= MAX_BATCH:
         message = f"a request takes 1 to {MAX_BATCH} images, and this one has {count}"
         return InputError(message, "too_many_images")
