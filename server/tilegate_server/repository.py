@@ -6,7 +6,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tilegate.bundle import INTENT, WEIGHTS, Bundle
-from tilegate.contract import ENGINES, ENSEMBLE, STEPS, Step
+from tilegate.contract import ENGINES, ENSEMBLE, STEPS
 from tilegate.decision.policy import Policy
 from tilegate.decision.policy_file import write_policy
 from tilegate.files.outputs import new_folder, read_receipt, write_receipt
@@ -37,9 +37,7 @@ def write_models(bundle: Bundle, policy: Policy, deployment: Deployment, folder:
     if deployment.target is Target.TENSORRT:
         # In a process of its own, or the supervisor would hold a CUDA context for good.
         with ProcessPoolExecutor(1, get_context("spawn")) as builder:
-            for step in ENGINES:
-                version = folder / deployment.name(step.name) / "1"
-                builder.submit(_provide_plan, step, bundle, version).result()
+            builder.submit(_provide_plans, bundle, deployment, folder).result()
     unused = {
         Target.CPU: {WEIGHTS},
         Target.CUDA: set(),
@@ -50,10 +48,11 @@ def write_models(bundle: Bundle, policy: Policy, deployment: Deployment, folder:
     write_policy(home / POLICY_FILE, policy)
 
 
-def _provide_plan(step: Step, bundle: Bundle, folder: Path) -> None:
+def _provide_plans(bundle: Bundle, deployment: Deployment, repository: Path) -> None:
     from tilegate_export.engines import provide_plan
 
-    provide_plan(step, bundle, copy_to=folder)
+    for step in ENGINES:
+        provide_plan(step, bundle, copy_to=repository / deployment.name(step.name) / "1")
 
 
 def bundle_folder(deployment: Deployment, repository: Path) -> Path:

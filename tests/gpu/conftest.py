@@ -17,7 +17,9 @@ def write_crops(samples):
             for index in range(count):
                 side = random.integers(120, min(photo.size))
                 x, y = (random.integers(length - side) for length in photo.size)
-                photo.crop((x, y, x + side, y + side)).save(folder / f"{name}{index}.jpg")
+                photo.crop(tuple(map(int, (x, y, x + side, y + side)))).save(
+                    folder / f"{name}{index}.jpg"
+                )
         return folder
 
     return write

@@ -1,6 +1,7 @@
 """Heavy files are decoded aside, and overload is refused before any decoding."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -35,7 +36,10 @@ def processes(server):
 
 
 def workers(server):
-    return [p for p in processes(server) if p.cmdline()[-1].endswith("decoding_worker")]
+    commands = ((p, p.as_dict(["cmdline"])["cmdline"] or [""]) for p in processes(server))
+    with suppress(psutil.NoSuchProcess):  # one has just ended
+        return [p for p, command in commands if command[-1].endswith("decoding_worker")]
+    return workers(server)
 
 
 @pytest.mark.parametrize(
