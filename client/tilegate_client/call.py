@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import grpc
 
+from tilegate.contract import QUEUE_FULL
 from tilegate.errors import DeadlineError, OverloadedError, TilegateError, UnavailableError
 
 DEFAULT_TIMEOUT_S = 30.0
@@ -15,7 +16,7 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.01, 0.5
 
 def typed_error(message: str | None, address: str, *, timed_out: bool = False) -> TilegateError:
     text = " ".join(str(message).split())
-    if "Exceeds maximum queue size" in text:
+    if QUEUE_FULL in text:
         return OverloadedError(f"the server at {address} has a full queue")
     if ours := TilegateError.from_wire(text):
         return ours

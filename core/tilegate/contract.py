@@ -21,6 +21,8 @@ PROBE_ID = "tilegate-probe"
 """The request id of health probes, which the metrics leave out."""
 PROBE_PRIORITY = 1
 """Triton's highest, with which a probe overtakes the images that are queued."""
+QUEUE_FULL = "Exceeds maximum queue size"
+"""How Triton words a refusal under overload. The steps do the same, and clients look for it."""
 
 Array = NDArray[Any]
 Tensors = Mapping[str, Array]

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from itertools import islice
 
 from tilegate.bundle import Bundle
-from tilegate.contract import IMAGE, MAX_BATCH, SELECTION
+from tilegate.contract import IMAGE, MAX_BATCH, QUEUE_FULL, SELECTION
 from tilegate.errors import InputError, OverloadedError, TilegateError
 from tilegate.imaging.gpu_jpeg import GpuDecoder
 from tilegate.imaging.gpu_libraries import installed_library
@@ -15,7 +15,7 @@ from tilegate.stages.preprocess import Decoded
 from tilegate.stages.selection import decoded_at
 from tilegate_server.steps.backlog import Backlog
 from tilegate_server.steps.base import Answer, StepRequest, StepSettings, public_error
-from tilegate_server.steps.lanes import QUEUE_FULL, Job, Lane, is_too_heavy
+from tilegate_server.steps.lanes import Job, Lane, is_too_heavy
 
 log = logging.getLogger(__name__)
 

@@ -15,14 +15,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from math import inf
 
+from tilegate.contract import QUEUE_FULL
 from tilegate.errors import ImageError, OverloadedError, TilegateError
 from tilegate.imaging.budget import TOO_HEAVY
 from tilegate.stages import Preprocess
 from tilegate.stages.preprocess import Decoded
 from tilegate_server.steps.base import Answer, public_error
 
-QUEUE_FULL = "Exceeds maximum queue size"
-"""As Triton words its own refusal, which stock clients look for."""
 _LONGEST_WAIT_S = 60
 """Triton does not tell a waiting job that its caller has given up."""
 _HUNG_AFTER_S = 120
