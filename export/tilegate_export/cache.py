@@ -11,7 +11,7 @@ from tilegate.files.cache import cache_folder
 from tilegate.system.progress import console
 from tilegate_export import starter
 
-_EXPORT_VERSION = b"2"
+_EXPORT_VERSION = b"3"
 """Raise this when the same sources export differently, so that cached bundles are made again."""
 
 

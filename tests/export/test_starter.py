@@ -76,7 +76,8 @@ def test_a_batch_runs_one_view_per_thread_and_the_rest_on_all_threads(starter, m
 
 def test_the_folded_pooling_needs_a_tenth_of_the_arithmetic_of_timms():
     operations = []
-    for pooling in (ProbePooling(PromptHead(7)), AttentionPoolLatent(768, num_heads=12)):
+    ours = ProbePooling(PromptHead(tuple(Group)), rows=10)
+    for pooling in (ours, AttentionPoolLatent(768, num_heads=12)):
         with FlopCounterMode(display=False) as counter:
             pooling(torch.zeros(1, 100, 768))
         operations.append(counter.get_total_flops())

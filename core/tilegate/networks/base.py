@@ -12,7 +12,7 @@ class Network(nn.Module):
 
     `backbone`: uint8 `(views, tiles, side, side, 3)` to `(views, instances, width)`.
     `pooling`: that to logits `(views, categories)`, attention `(views, instances)` and
-    features `(views, width)`.
+    features `(views, width)`. A view's attention is non-negative and sums to one.
     """
 
     backbone: nn.Module

@@ -1,7 +1,8 @@
 """SigLIP 2's vision tower (Tschannen et al. 2025), split into the ensemble's two engines.
 
 The picture is one tile, its patch tokens are the instances, and the tower's own attention
-pooling feeds a category head made from text prompts.
+pooling feeds a category head made from text prompts. The `attention` output is a map of what
+raised the risk, because the pooling's own weights peak on one edge patch in most pictures.
 """
 
 from collections.abc import Mapping
@@ -22,6 +23,10 @@ from tilegate.networks.base import Network, Normalise
 
 PATCH, WIDTH, DEPTH, HEADS = 16, 768, 12, 12
 NORMALISATION = Normalisation(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
+_MASKED = -1e3
+"""Added to a logit, this takes it out of a softmax."""
+_MAP_TEMPERATURE = 5.0
+"""A patch that adds this much more to the log-odds of risk gets e times the weight in the map."""
 _layer_norm = partial(nn.LayerNorm, eps=1e-6)
 
 
@@ -52,13 +57,26 @@ class PatchEncoder(nn.Module):
 class PromptHead(nn.Module):
     """Zero-shot logits: the L2-normalised image embedding times each category's text embedding."""
 
-    def __init__(self, categories: int) -> None:
+    is_safe: Tensor
+
+    def __init__(self, groups: tuple[Group, ...]) -> None:
         super().__init__()
-        self.prompts = nn.Linear(WIDTH, categories, bias=False)
+        self.prompts = nn.Linear(WIDTH, len(groups), bias=False)
+        is_safe = torch.tensor([float(group is Group.SAFE) for group in groups])
+        self.register_buffer("is_safe", is_safe, persistent=False)
 
     def forward(self, embedding: Tensor) -> Tensor:
         logits: Tensor = self.prompts(embedding)
         return logits
+
+    def risk_gradient(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradient of the risk's log-odds with respect to the embedding, as two factors.
+
+        They are `(views, terms)` coefficients and constant `(terms, width)` directions.
+        """
+        among_unsafe = (logits + _MASKED * self.is_safe).softmax(dim=1)
+        among_safe = (logits + _MASKED * (1 - self.is_safe)).softmax(dim=1)
+        return among_unsafe - among_safe, self.prompts.weight
 
 
 class CalibratedHead(PromptHead):
@@ -70,7 +88,7 @@ class CalibratedHead(PromptHead):
     membership: Tensor
 
     def __init__(self, groups: tuple[Group, ...], margin: float) -> None:
-        super().__init__(len(groups))
+        super().__init__(groups)
         self.risk = nn.Linear(WIDTH, 1)
         self.margin = margin
         order = (Group.SAFE, Group.RESTRICTED, Group.BORDERLINE)
@@ -85,10 +103,13 @@ class CalibratedHead(PromptHead):
         borderline = safe + restricted + log(expm1(self.margin))
         group_logits = torch.cat([safe, restricted, borderline], dim=1)
         prompts = self.prompts(embedding)
-        mask = (self.membership - 1) * 1e3
+        mask = _MASKED * (1 - self.membership)
         totals = (prompts.unsqueeze(1) + mask).logsumexp(dim=2)
         logits: Tensor = prompts + (group_logits - totals) @ self.membership
         return logits
+
+    def risk_gradient(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.ones_like(logits[:, :1]), self.risk.weight
 
 
 class ProbePooling(nn.Module):
@@ -99,8 +120,10 @@ class ProbePooling(nn.Module):
     also returns no attention weights, an image takes 23.7 ms instead of 22.1 on an AMD EPYC Zen 5.
     """
 
-    def __init__(self, head: PromptHead) -> None:
+    def __init__(self, head: PromptHead, rows: int) -> None:
+        """The instances are `rows` rows of as many patches."""
         super().__init__()
+        self.rows = rows
         self.score = nn.Linear(WIDTH, HEADS, bias=False)
         self.values = nn.Parameter(torch.zeros(HEADS, WIDTH, WIDTH // HEADS))
         self.out = nn.Linear(WIDTH, WIDTH)
@@ -113,7 +136,30 @@ class ProbePooling(nn.Module):
         by_head = (weights @ instances).transpose(0, 1) @ self.values
         pooled = self.out(by_head.transpose(0, 1).flatten(1))
         features = pooled + self.mlp(self.norm(pooled))
-        return self.head(functional.normalize(features, dim=1)), weights.mean(dim=1), features
+        logits = self.head(functional.normalize(features, dim=1))
+        return logits, _as_map(self._patch_risks(instances, logits, features), self.rows), features
+
+    def _patch_risks(self, instances: Tensor, logits: Tensor, features: Tensor) -> Tensor:
+        """`(views, instances)`: what each patch would add to the risk's log-odds if pooled alone.
+
+        This is a class activation map: linear, and without the MLP's branch.
+        Back-propagating through the MLP, or pooling each 2x2 window, locates objects no better.
+        """
+        coefficients, directions = self.head.risk_gradient(logits)
+        # These two lines use only weights, so export folds them into one constant.
+        values = self.values.transpose(1, 2).flatten(0, 1)
+        token_directions = directions @ self.out.weight @ values
+        gradient = coefficients @ token_directions / features.norm(dim=1, keepdim=True)
+        risks: Tensor = (instances @ gradient.unsqueeze(2)).squeeze(2)
+        return risks
+
+
+def _as_map(risks: Tensor, rows: int) -> Tensor:
+    """`(views, rows * rows)` log-odds to weights that sum to one, smoothed over 3x3 patches."""
+    grid = (risks - risks.mean(dim=1, keepdim=True)).view(-1, 1, rows, rows)
+    # Two 2x2 means make a binomial filter, which takes what lies outside the picture as average.
+    smooth = functional.avg_pool2d(functional.avg_pool2d(grid, 2, 1, padding=1), 2, 1)
+    return (smooth.flatten(1) / _MAP_TEMPERATURE).softmax(dim=1)
 
 
 class SiglipNetwork(Network):
@@ -123,11 +169,12 @@ class SiglipNetwork(Network):
         self.geometry = Geometry(grid=1, side=options.side)
         self.normalisation = NORMALISATION
         self.backbone = PatchEncoder(options.side)
-        self.pooling = ProbePooling(
-            PromptHead(len(options.groups))
+        head = (
+            PromptHead(options.groups)
             if options.restricted_margin is None
             else CalibratedHead(options.groups, options.restricted_margin)
         )
+        self.pooling = ProbePooling(head, options.side // PATCH)
 
 
 def build(options: Mapping[str, object]) -> SiglipNetwork:

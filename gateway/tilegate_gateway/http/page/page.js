@@ -49,15 +49,18 @@ function drawAttention({ attention, view, views }) {
   canvas.width = canvas.height = attention.length;
   const context = canvas.getContext("2d");
   const most = Math.max(...attention.flat());
+  const even = 1 / attention.flat().length;
   attention.forEach((row, y) => row.forEach((weight, x) => {
-    context.fillStyle = `rgb(255 90 0 / ${0.7 * weight / most})`;
+    // Only what has more than an even share is coloured, so an even map leaves the picture clear.
+    context.fillStyle = `rgb(255 90 0 / ${0.7 * Math.max(weight - even, 0) / most})`;
     context.fillRect(x, y, 1, 1);
   }));
   // The map of a window or of one frame would mislead on top of the whole picture.
   element("overlay").checked = view === "whole";
   element("view").textContent =
     `Decided by the view “${view}”, of ${views} judged. ` +
-    "Attention shows where the model looked in that view, not how explicit a place is.";
+    "Orange marks the parts of that view that raised the risk most (under a model from " +
+    "tilegate train, the tiles that it weighted most). It does not say how explicit a part is.";
 }
 
 element("file").onchange = (event) => judge(event.target.files[0]);
