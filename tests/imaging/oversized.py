@@ -101,6 +101,7 @@ def _svg_entities() -> bytes:
 
 
 _NOISE = '<filter id="f"><feTurbulence baseFrequency=".1" numOctaves="1000000"/></filter>'
+COSTLY_SVG = svg(_NOISE + '<rect width="300" height="200" filter="url(#f)"/>')
 _MANY = limits.MAX_PIECES + 1
 
 OVERSIZED: dict[str, dict[str, Callable[[], bytes]]] = {
@@ -144,7 +145,7 @@ OVERSIZED: dict[str, dict[str, Callable[[], bytes]]] = {
         "SVG elements": lambda: svg("<g/>" * _MANY),
         "SVG entities": _svg_entities,
         "SVG copies": _svg_copies,
-        "SVG filter": lambda: svg(_NOISE + '<rect width="300" height="200" filter="url(#f)"/>'),
+        "SVG filter": lambda: COSTLY_SVG,
     },
 }
 

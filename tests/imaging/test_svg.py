@@ -7,9 +7,10 @@ import pytest
 from PIL import Image
 
 from imaging.oversized import svg, svg_image
-from imaging.pictures import animate, encode, name_of, stored_as, tagged, views
+from imaging.pictures import GEOMETRY, animate, encode, name_of, stored_as, tagged, views
 from tilegate.imaging import SNIFF_BYTES, Coverage, display_size, sniff
-from tilegate.imaging.readers import svg as reader
+from tilegate.imaging.readers.svg.renderer import Renderer
+from tilegate.imaging.views import start_reading
 
 RED = '<rect width="300" height="200" fill="red"/>'
 ILLUSTRATOR = """<?xml version="1.0" encoding="{}"?>
@@ -125,4 +126,5 @@ def test_the_renderer_cannot_open_a_file_even_if_told_to(red_file):
     program = "import resvg_py as r, sys; sys.stdout.buffer.write(r.svg_to_bytes(sys.argv[1]))"
     unconfined = subprocess.check_output([sys.executable, "-c", program, markup])
     assert is_red(views(unconfined))
-    assert not is_red(views(reader._render(markup, 300, 200, 5)))
+    renderer = Renderer(start_reading(b"", GEOMETRY, False, 5000))
+    assert renderer.render(markup, (300, 200)).getbbox() is None

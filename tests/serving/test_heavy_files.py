@@ -10,7 +10,7 @@ from PIL import Image
 
 from gateway.traffic import BackgroundGateway, call, encoded, eventually
 from harness import BackgroundServer, noise_animation, noise_jpeg
-from imaging.oversized import svg
+from imaging.oversized import COSTLY_SVG, svg
 from tilegate import Moderator
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
@@ -43,12 +43,23 @@ def workers(server):
 
 
 @pytest.mark.parametrize(
-    "data", [MEDIUM, DRAWING, noise_animation(*[1, 2] * 1000)], ids=["pixels", "SVG", "frames"]
+    "data", [MEDIUM, COSTLY_SVG, noise_animation(*[1, 2] * 1000)], ids=["pixels", "SVG", "frames"]
 )
 def test_a_heavy_file_is_past_a_small_budget(data):
     with pytest.raises(ImageError) as caught:
         read_views(data, Geometry(), 16, budget_ms=40)
     assert caught.value.reason == "too_heavy"
+
+
+def test_a_small_drawing_needs_no_lane_and_a_costly_one_is_refused_in_the_last(server):
+    with Client(server.address, timeout_s=20) as client:
+        (lane,) = workers(server)
+        lane.suspend()
+        try:
+            assert client.classify(DRAWING).complete
+        finally:
+            lane.resume()
+        assert client.classify_many([COSTLY_SVG])[0].reason == "too_much_work"
 
 
 def test_light_files_pass_while_the_heavy_lane_stands_still(server, colour_bundle):

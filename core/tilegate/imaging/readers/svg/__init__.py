@@ -2,12 +2,8 @@
 
 import base64
 import io
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.util import find_spec
-from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 from tilegate.errors import ImageError
@@ -15,19 +11,15 @@ from tilegate.imaging import limits
 from tilegate.imaging.colour import to_srgb
 from tilegate.imaging.frames import Frame, Reading, Size, joined
 from tilegate.imaging.orientation import upright
-from tilegate.imaging.readers import png
-from tilegate.imaging.readers.svg_markup import Markup, has_bounds, layout_size, root_attributes
+from tilegate.imaging.readers.svg.markup import Markup, has_bounds, layout_size, root_attributes
+from tilegate.imaging.readers.svg.renderer import Renderer
 
 _SHORT_SIDE = 448
 _THINNEST = 32
 _LONGEST_SIDE = 16_384
 _EMBEDDED_PIXELS = 2**20
-_SECONDS, _SECONDS_A_MEGABYTE, _MOST_SECONDS = 0.7, 20.0, 10.0
-"""The limit on processor time grows with the file, so small but costly files stop soonest."""
-_WALL_SECONDS = 60
-_WORK = limits.MAX_WORK // 16
-"""The work charged per rendering, which limits how many SVG files can be nested in one."""
-_WORK_A_SECOND = limits.MAX_WORK / 30
+_WORK = limits.MAX_WORK // 500
+"""The work charged for each file, which limits how many SVG files can be nested in one."""
 _EMBEDDED_WORK = limits.MAX_WORK // 2000
 
 
@@ -44,14 +36,11 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
     shape = layout_size(markup.root)
     zoom = min(_SHORT_SIDE / min(shape), _LONGEST_SIDE / max(shape))
     width, height = (max(_THINNEST, round(side * zoom)) for side in shape)
-    seconds = min(_SECONDS + _SECONDS_A_MEGABYTE * len(markup.text) / 1e6, _MOST_SECONDS)
-    reading.spend(round(seconds * _WORK_A_SECOND))
     # Half size renders faster, but would alias an embedded picture with more pixels than that.
     reduced = (
         2 if reading.reduction((width, height)) >= 2 and pictures.largest <= width * height else 1
     )
-    rendering = _render(markup.text, width // reduced, height // reduced, seconds)
-    image = next(png.frames(rendering, reading)).image
+    image = Renderer(reading).render(markup.text, (width // reduced, height // reduced))
     if min(image.size) < _THINNEST:  # the renderer keeps the shape, however thin
         image = image.resize((width // reduced, height // reduced))
     yield Frame(image, reduced=reduced, full_size=(image.width * reduced, image.height * reduced))
@@ -108,25 +97,3 @@ def _as_data_url(frame: Frame) -> str:
     file = io.BytesIO()
     upright(plain, frame.orientation).save(file, "PNG", compress_level=1, icc_profile=None)
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
-
-
-def _render(markup: str, width: int, height: int, seconds: float) -> bytes:
-    renderer = find_spec("resvg_py")
-    if renderer is None or renderer.origin is None:
-        raise ModuleNotFoundError(name="resvg_py")
-    worker = Path(__file__).with_name("svg_worker.py")
-    arguments = (worker, Path(renderer.origin).parents[1], width, height, seconds)
-    try:
-        result = subprocess.run(
-            [sys.executable, "-I", "-S", *map(str, arguments)],
-            input=markup.encode(),
-            capture_output=True,
-            timeout=_WALL_SECONDS,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise limits.too_much_work("the SVG file takes too long to render") from error
-    if result.returncode < 0:
-        raise limits.too_much_work("the SVG file takes too much time or memory to render")
-    if result.returncode:
-        raise ValueError("the renderer refused the markup")
-    return result.stdout
