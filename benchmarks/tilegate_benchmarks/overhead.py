@@ -12,7 +12,8 @@ from statistics import median
 
 from tilegate import Moderator
 from tilegate.bundle import Bundle
-from tilegate.contract import ENGINES, IMAGE, Stage, Tensors, strings
+from tilegate.contract import ENGINES, TILES, Stage
+from tilegate.errors import TilegateError
 from tilegate.runtimes.loading import load_engine
 from tilegate.runtimes.targets import Target
 from tilegate.stages import Preprocess
@@ -68,19 +69,19 @@ async def _rate_served(address: str, images: Sequence[bytes], seconds: float) ->
 
 
 def _rate_alone(bundle: Path, images: Sequence[bytes], seconds: float) -> float:
-    stages = _decoder_and_model(bundle)
+    preprocess, backbone, pooling = _decoder_and_model(bundle)
     count, started = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - started) < seconds:
-        tensors: Tensors = {IMAGE.name: strings(images[count % len(images)])}
-        for stage in stages:
-            tensors = stage(tensors)
+        if isinstance(views := preprocess.decode(images[count % len(images)]), TilegateError):
+            raise views
+        pooling(backbone({TILES.name: preprocess.geometry.split(views.pictures)}))
         count += 1
     return count / elapsed
 
 
 @cache
-def _decoder_and_model(folder: Path) -> list[Stage]:
+def _decoder_and_model(folder: Path) -> tuple[Preprocess, Stage, Stage]:
     """On one thread, so that no core ever waits for another."""
     bundle = Bundle.open(folder, verify=False)
-    engines = (load_engine(step, bundle, Target.CPU, threads=1) for step in ENGINES)
-    return [Preprocess(bundle.manifest.geometry, bundle.policy().sampling), *engines]
+    backbone, pooling = (load_engine(step, bundle, Target.CPU, threads=1) for step in ENGINES)
+    return Preprocess(bundle.manifest.geometry, bundle.policy().sampling), backbone, pooling

@@ -38,13 +38,13 @@ def eager(folder: str) -> Classify:
     import torch
 
     from tilegate.bundle import Bundle
-    from tilegate.imaging import read_views
+    from tilegate.imaging import first_view
     from tilegate.networks import load_network
 
     network = load_network(Bundle.open(folder))
     torch.set_grad_enabled(False)
     geometry = network.geometry
-    return lambda data: network(torch.tensor(geometry.split(read_views(data, geometry).pictures)))
+    return lambda data: network(torch.tensor(geometry.split(first_view(data, geometry))))
 
 
 def time_each(classify: Classify, files: list[str]) -> list[float]:

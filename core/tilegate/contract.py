@@ -16,6 +16,10 @@ ENSEMBLE = "tilegate"
 VIEWS, IMAGES = "views", "images"
 MAX_BATCH = 32
 """The engines' largest batch, and so the most views, and images, that one request can have."""
+ROUND = 16
+"""The views of one image that the engines score at a time. Further rounds take the rest."""
+MAX_VIEWS = 256
+"""The limit on the model's work for one image."""
 MAX_IMAGE_BYTES = 64 * 2**20
 PROBE_ID = "tilegate-probe"
 """The request id of health probes, which the metrics leave out."""

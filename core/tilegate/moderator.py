@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tilegate.bundle import Bundle
 from tilegate.classifier import Classifier
-from tilegate.contract import ENGINES, IMAGE, Tensors, strings
+from tilegate.contract import ENGINES, Tensors
 from tilegate.decision.decide import decide
 from tilegate.decision.evidence import Evidence
 from tilegate.decision.policy import Policy
@@ -50,8 +50,12 @@ class Moderator(Classifier):
         return evidence
 
     def tensors(self, data: Source) -> Tensors:
-        """Every tensor that the first four steps make of one image, by its contract name."""
-        tensors = self._batcher(self._preprocess({IMAGE.name: strings(read_source(data))}))
+        """By name, every tensor that the first four steps make of an image's first round."""
+        image = self._preprocess.decode(read_source(data))
+        return self._score(self._preprocess.tensors([image], self._score))
+
+    def _score(self, tensors: Tensors) -> Tensors:
+        tensors = self._batcher(tensors)
         return {**tensors, **self._intent(tensors)}
 
     def _run_engines(self, images: Sequence[Tensors]) -> Sequence[Tensors]:

@@ -50,7 +50,7 @@ def starting_policy(
         return bundle.policy(policy_file)
     policy = bundle.policy(out)
     if policy_file:
-        given = bundle.manifest.policy.overlaid(Policy.read(policy_file))
+        given = bundle.policy().overlaid(Policy.read(policy_file))
         if _other_keys(given, profile) != _other_keys(policy, profile):
             raise InputError(
                 f"{out} exists, and its other keys differ from those of {policy_file}; "

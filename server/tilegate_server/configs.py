@@ -90,6 +90,8 @@ def _run_in_python(config: triton.ModelConfig, step: Step, deployment: Deploymen
     # Pooling stays on the CPU. On the GPU, its process would take turns with the backbone's.
     if step is PREPROCESS:
         parameters["queue"] = str(deployment.queue)
+        if deployment.generation:
+            parameters["model_suffix"] = deployment.name("")
         if deployment.gpu_decoding and deployment.target is not Target.CPU:
             parameters["gpu_decoders"] = str(_GPU_DECODERS)
     for key, value in parameters.items():

@@ -45,6 +45,13 @@ def test_a_manifest_of_format_1_opens_whole(tmp_path):
     assert read == json.loads(stored.read_text())
 
 
+def test_a_bundle_of_format_1_gets_further_rounds_unless_a_policy_says_otherwise(tmp_path):
+    shutil.copyfile(Path(__file__).with_name("manifest-format-1.json"), tmp_path / MANIFEST)
+    (policy := tmp_path / "policy.toml").write_text("max_views = 16")
+    bundle = Bundle.open(tmp_path, verify=False)
+    assert (bundle.policy().max_views, bundle.policy(policy).max_views) == (256, 16)
+
+
 def test_the_identity_changes_with_the_sampling_and_the_files(copy):
     bundle = Bundle.open(copy)
     edit_manifest(copy, files=bundle.manifest.files | {"backbone.onnx": "0"})

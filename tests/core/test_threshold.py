@@ -8,9 +8,8 @@ from tilegate.decision.decide import decide
 from tilegate.decision.evidence import Evidence
 from tilegate.decision.policy import Policy, Rules
 from tilegate.errors import ImageError, ModelError
-from tilegate.imaging import Views
 from tilegate.stages import Threshold
-from tilegate.stages.selection import pack_selection
+from tilegate.stages.selection import Selected, pack_selection
 
 PERSON, NOBODY, EXPLICIT = 0, 1, 3
 INTENT = 0.95
@@ -30,7 +29,7 @@ def tensors_of(*images, intent=0.0, strength=9.0):
             continue
         frames = range(len(image) - 1)
         names, places = [f"frame {n}" for n in frames], [Place(n, n / 2) for n in frames]
-        decoded.append(Views(None, names, places, Coverage(image[0])))
+        decoded.append(Selected(names, places, Coverage(image[0]), ()))
         likeliest += image[1:]
     views = len(likeliest)
     return {

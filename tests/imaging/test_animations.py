@@ -49,6 +49,13 @@ def test_distinct_frames_past_the_budget_make_it_incomplete(contrast):
     assert views(data, max_views=20).coverage is Coverage.COMPLETE
 
 
+def test_every_slide_of_a_show_gets_a_view_but_not_every_frame_of_a_pan(coffee):
+    slides = views(animate([blotches(at, (48, 32)) for at in range(230)], "PNG", 2000), 256)
+    assert (len(slides.names), slides.coverage) == (230, Coverage.COMPLETE)
+    movement = views(animate(pan(coffee, 400), "WEBP"), 256)
+    assert len(movement.names) <= 16 and movement.coverage is Coverage.COMPLETE
+
+
 def test_a_frame_that_shows_long_is_preferred():
     frames = [blotches(at) for at in range(30)]
     for held in (5, 18):

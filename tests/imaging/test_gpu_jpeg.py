@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from imaging.oversized import OVERSIZED
-from imaging.pictures import encode, stored_as, swapped_profile, tagged
+from imaging.pictures import encode, stored_as, strip, swapped_profile, tagged
 from tilegate import Moderator
 from tilegate.decision.scores import softmax
 from tilegate.errors import ModelError
@@ -18,7 +18,7 @@ from tilegate.imaging.gpu_libraries import NvImageCodec, Torchvision
 from tilegate.runtimes.driver import find_gpu
 from tilegate.stages import Preprocess
 
-GEOMETRIES = [Geometry(), Geometry(grid=1, side=160, resample="bicubic", crop=0.875)]
+GEOMETRIES = [Geometry(), Geometry(grid=1, side=160, resample="bicubic")]
 
 
 @pytest.fixture(scope="module", params=[Torchvision, NvImageCodec])
@@ -48,7 +48,7 @@ def ordinary(cat, coffee):
     ]
 
 
-@pytest.mark.parametrize("geometry", GEOMETRIES, ids=["squashed", "cropped"])
+@pytest.mark.parametrize("geometry", GEOMETRIES, ids=["bilinear", "bicubic"])
 def test_ordinary_photos_get_the_views_of_the_cpu(library, ordinary, geometry):
     decoded = GpuDecoder(library, geometry, False).read_views(ordinary)
     for data, ours in zip(ordinary, decoded, strict=True):
@@ -61,7 +61,7 @@ def test_ordinary_photos_get_the_views_of_the_cpu(library, ordinary, geometry):
         assert np.abs(ours.pictures.astype(int) - theirs.pictures).mean() < 1.5
 
 
-def test_everything_else_is_left_to_the_cpu_and_fails_no_neighbour(library, cat):
+def test_everything_else_is_left_to_the_cpu_and_fails_no_neighbour(library, cat, coffee):
     photo = encode(cat, "JPEG")
     tables = photo.index(b"\xff\xc4")
     others = {
@@ -74,6 +74,7 @@ def test_everything_else_is_left_to_the_cpu_and_fails_no_neighbour(library, cat)
         "RGB": encode(cat, "JPEG", keep_rgb=True),
         "a strip": encode(cat.resize((1000, 100)), "JPEG"),
         "too small": encode(cat.resize((8, 8)), "JPEG"),
+        "panels": encode(strip([cat, coffee], across=False), "JPEG"),
         "two renderings": encode(cat, "JPEG", icc_profile=swapped_profile()),
         "close windows": encode(cat.resize((900, 600)), "JPEG"),
     }
@@ -83,17 +84,18 @@ def test_everything_else_is_left_to_the_cpu_and_fails_no_neighbour(library, cat)
 
 
 def test_both_paths_give_the_same_scores(library, cats_bundle, samples):
-    files = [encode(Image.open(path).convert("RGB"), "JPEG") for path in samples.values()]
+    names = ["chelsea", "coffee"]
+    files = [encode(Image.open(samples[name]).convert("RGB"), "JPEG") for name in names]
     with Moderator(cats_bundle) as moderator:
         stage = Preprocess(moderator.bundle.manifest.geometry, moderator.policy.sampling)
         backbone, pooling = moderator.engines
         on_gpu = GpuDecoder(library, stage.geometry, False).read_views(files)
         ours, theirs = (
-            softmax(pooling(backbone(stage.tensors(views)))["logits"])
+            softmax(pooling(backbone(stage.tensors(views, None)))["logits"])
             for views in (on_gpu, list(map(stage.decode, files)))
         )
     np.testing.assert_allclose(ours, theirs, atol=0.1)
-    assert (ours[:, 0] > 0.7).tolist() == [name == "chelsea" for name in samples]
+    assert (ours[:, 0] > 0.7).tolist() == [name == "chelsea" for name in names]
 
 
 def test_a_decoder_that_differs_from_the_cpu_is_not_used():

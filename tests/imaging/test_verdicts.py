@@ -1,11 +1,16 @@
 """From awkward files to actions, with the bundle that blocks cats."""
 
+import random
+
+import numpy as np
 import pytest
 from PIL import Image
 
 from imaging.oversized import svg, svg_image
 from imaging.pictures import animate, encode, ink, stored_as, strip, tagged
 from tilegate import Moderator
+from tilegate.imaging import display_size
+from tilegate_benchmarks.collages import LAYOUTS, draw_collage
 from tilegate_client import Client
 
 
@@ -34,12 +39,25 @@ def test_the_verdict_names_the_view_that_decided(moderator, cat, coffee):
         "whole": encode(stored_as(cat, 7), "JPEG", exif=tagged(7)),
         "dark backdrop": encode(ink(cat, "white"), "WEBP"),
         "frame 38": animate([coffee, blank] * 18 + [coffee, cat, coffee], "GIF"),
-        "window": encode(strip([blank] * 9 + [cat] + [blank] * 2, across=True), "JPEG"),
+        "panel": encode(strip([blank] * 9 + [cat] + [blank] * 2, across=True), "JPEG"),
     }
     for name, data in files.items():
         verdict = moderator.classify(data)
         assert (verdict.action, verdict.complete) == ("block", True)
         assert verdict.view.startswith(name)
+
+
+@pytest.mark.parametrize("kind", LAYOUTS)
+def test_a_cat_in_a_collage_is_blocked_and_the_verdict_says_where(moderator, samples, cat, kind):
+    photos = [
+        Image.open(path).convert("RGB") for name, path in samples.items() if name != "chelsea"
+    ]
+    collage = draw_collage(kind, cat, [photo.reduce(2) for photo in photos] * 9, random.Random(1))
+    verdict = moderator.classify(collage.data)
+    assert (verdict.action, verdict.complete) == ("block", True)
+    left, top, right, bottom = np.multiply(verdict.place.box, display_size(collage.data) * 2)
+    assert collage.subject[0] < (left + right) / 2 < collage.subject[2]
+    assert collage.subject[1] < (top + bottom) / 2 < collage.subject[3]
 
 
 def test_a_tracking_pixel_is_allowed_with_that_reason(moderator):

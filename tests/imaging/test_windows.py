@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from imaging.pictures import blotches, encode, name_of, stored_as, strip, tagged, views
+from imaging.pictures import GEOMETRY, blotches, encode, name_of, stored_as, strip, tagged, views
 from tilegate.geometry import Geometry
-from tilegate.imaging import Coverage
+from tilegate.imaging import Coverage, read_views
 from tilegate.imaging.windows import whole_box, windows
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -28,7 +28,7 @@ def test_tiles_are_the_cells_of_the_grid_row_by_row(grid, side, count):
 @seeded
 @given(size=sizes, close=st.booleans())
 def test_windows_have_unique_names_lie_inside_and_are_near_square(size, close):
-    found = windows(size, close)
+    found = windows(size, GEOMETRY, close)
     assert len({window.name for window in found}) == len(found)
     for left, top, right, bottom in (window.box for window in found):
         assert 0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]
@@ -39,7 +39,9 @@ def test_windows_have_unique_names_lie_inside_and_are_near_square(size, close):
 @given(size=sizes, x=st.floats(0, 1), y=st.floats(0, 1))
 def test_no_seam_splits_a_small_subject_in_every_window(size, x, y):
     for noun in ("window", "close"):
-        boxes = [window.box for window in windows(size, True) if window.name.startswith(noun)]
+        boxes = [
+            window.box for window in windows(size, GEOMETRY, True) if window.name.startswith(noun)
+        ]
         if boxes:
             side = min(boxes[0][2:]) // 4 - 1
             left, top = x * (size[0] - side), y * (size[1] - side)
@@ -51,7 +53,7 @@ def test_no_seam_splits_a_small_subject_in_every_window(size, x, y):
 @seeded
 @given(size=sizes)
 def test_only_strips_get_windows_unasked_and_most_fit_the_default_budget(size):
-    aspect, count = max(size) / min(size), len(windows(size, False))
+    aspect, count = max(size) / min(size), len(windows(size, GEOMETRY, False))
     assert (count > 0) == (aspect > 3)
     assert aspect > 20 or count <= 15
 
@@ -80,7 +82,7 @@ def test_a_blank_strip_costs_only_the_windows_that_show_something(cat):
     assert views(encode(page)).names == ("whole",)
     page.paste(cat.resize((75, 50)), (13_000, 0))
     seen = views(encode(page))
-    assert 2 <= len(seen.names) <= 4 and seen.coverage is Coverage.COMPLETE
+    assert 2 <= len(seen.names) <= 5 and seen.coverage is Coverage.COMPLETE
     assert max((picture < 250).mean() for picture in seen.pictures) > 0.5
 
 
@@ -91,6 +93,23 @@ def test_a_strip_with_more_than_the_budget_is_incomplete():
 
 def test_windows_past_the_limit_are_not_passed_over_in_silence():
     assert views(encode(Image.new("L", (200_000, 8)))).coverage is Coverage.INCOMPLETE
+
+
+@pytest.mark.parametrize("size", [(300, 300), (400, 300), (300, 580), (900, 310)])
+def test_a_model_that_crops_also_sees_every_edge(size):
+    seen = read_views(encode(blotches(0, size)), Geometry(grid=1, side=96, crop=0.875), 16)
+    covered = np.zeros((100, 100), bool)
+    for left, top, right, bottom in (
+        np.multiply(p.box, 100).round().astype(int) for p in seen.places
+    ):
+        covered[top:bottom, left:right] = True
+    assert covered.all() and seen.coverage is Coverage.COMPLETE
+
+
+def test_a_long_comic_gets_as_many_views_as_it_needs():
+    seen = views(encode(strip([blotches(at) for at in range(60)], across=False)), 256)
+    assert seen.coverage is Coverage.COMPLETE
+    assert all(name_of(seen, blotches(at), within=12) for at in range(60))
 
 
 def test_close_windows_come_only_when_asked_for():

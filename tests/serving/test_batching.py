@@ -12,6 +12,7 @@ from tritonclient.utils import InferenceServerException
 from harness import BackgroundServer, noise_animation, noise_jpeg
 from tilegate import Moderator
 from tilegate.contract import STEPS
+from tilegate.decision.evidence import Evidence
 from tilegate.errors import DeadlineError
 from tilegate_client import AsyncClient, Client
 
@@ -68,11 +69,22 @@ def test_what_does_not_fit_one_request_says_so(server):
         stock_call(server, [noise_jpeg(0)] * 33)
 
 
+def test_views_beyond_one_request_are_scored_in_further_rounds(server, moderator):
+    files = [noise_jpeg(0), noise_animation(*range(40)), noise_jpeg(1)]
+    served = stock_call(server, files).as_numpy("evidence")
+    assert [*map(Evidence.from_json, served)] == [*map(moderator.evidence, files)]
+    slides = Evidence.from_json(served[1])
+    assert (len(slides.views), slides.coverage) == (40, "complete")
+    last = moderator.evidence(noise_animation(39, 0)).views[0]
+    assert (slides.views[-1].name, slides.views[-1].logits) == ("frame 40", last.logits)
+
+
 @pytest.mark.parametrize("kind", ["blocking", "asyncio"])
 def test_waiting_calls_are_joined_and_each_gets_what_it_would_alone(server, moderator, kind):
     files = [noise_jpeg(seed) for seed in range(40)]
     files[9], files[17] = b"text", files[17][:30]
     files[20:23] = (noise_animation(*range(n, n + 12)) for n in (10, 30, 50))
+    files[30] = noise_animation(*range(18))
     calls = [(data, "strict" if index % 5 == 4 else None) for index, data in enumerate(files)]
     expected = [moderator.classify_many([data], profile=profile)[0] for data, profile in calls]
 

@@ -4,24 +4,26 @@ import base64
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from tilegate.classifier import Outcome
-from tilegate.contract import MAX_BATCH, Array
+from tilegate.contract import MAX_VIEWS, Array
 from tilegate.coverage import Box, Place
 from tilegate.decision.verdict import Verdict
 from tilegate.errors import ImageError
 from tilegate.files.inputs import read_source
 from tilegate.geometry import Geometry
-from tilegate.imaging import display_size, read_views
+from tilegate.imaging import display_size, first_view, read_views
 from tilegate.imaging.frames import Size
 from tilegate.imaging.windows import STRIP_ASPECT
 from tilegate.system.progress import track
 
 _SQUARE = Geometry(grid=1, side=224)
+_CROPPING = Geometry(grid=1, side=224, crop=0.875)
 _TINT = (255, 0, 140)
 _DEEPEST_TINT = 150
 
@@ -47,9 +49,9 @@ def thumbnails(results: Sequence[tuple[str, Outcome]]) -> Iterator[Thumbnail | N
 def _thumbnail(path: Path, verdict: Verdict) -> Thumbnail:
     data = read_source(path)
     size = display_size(data)
-    # A verdict does not say which policy chose its views, so look among those of either.
-    for close_windows in (False, True):
-        views = read_views(data, _SQUARE, MAX_BATCH, close_windows)
+    # A verdict does not say which model and policy chose its views, so look among those of each.
+    for geometry, close_windows in product((_SQUARE, _CROPPING), (False, True)):
+        views = read_views(data, geometry, MAX_VIEWS, close_windows)
         if verdict.view in views.names:
             index, box = views.names.index(verdict.view), verdict.place.box
             picture = Image.fromarray(views.pictures[index])
@@ -58,7 +60,7 @@ def _thumbnail(path: Path, verdict: Verdict) -> Thumbnail:
                 picture = picture.crop((left, top, right, bottom))
             overlay = _data_url(Image.fromarray(_tint(np.array(verdict.attention))), "png")
             return Thumbnail(_data_url(picture, "jpeg"), _aspect(size, box), overlay)
-    first = _data_url(Image.fromarray(views.pictures[0]), "jpeg")
+    first = _data_url(Image.fromarray(first_view(data, _SQUARE)), "jpeg")
     return Thumbnail(first, _aspect(size, Place.box), None)
 
 

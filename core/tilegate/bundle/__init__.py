@@ -13,7 +13,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from tilegate.bundle.manifest import FORMAT_VERSION, Manifest
-from tilegate.contract import BACKBONE, POOLING, Step
+from tilegate.contract import BACKBONE, MAX_VIEWS, POOLING, ROUND, Step
 from tilegate.decision.moot_keys import moot_key_warnings
 from tilegate.decision.policy import Policy, Sampling
 from tilegate.errors import BundleError
@@ -69,6 +69,8 @@ class Bundle:
     def policy(self, path: Path | str | None = None) -> Policy:
         """The bundle's own policy, overridden by the keys of the file at `path`."""
         own = self.manifest.policy
+        if own.max_views == ROUND:  # version 0.1.0 stored this default, which no user chose
+            own = own.model_copy(update={"max_views": MAX_VIEWS})
         if not path:
             return own
         written = Policy.read(Path(path))

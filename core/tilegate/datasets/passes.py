@@ -10,7 +10,7 @@ from tilegate.contract import Array
 from tilegate.errors import ImageError, InputError, TilegateError
 from tilegate.files.inputs import read_source
 from tilegate.geometry import Geometry
-from tilegate.imaging import read_views
+from tilegate.imaging import first_view
 from tilegate.moderator import Moderator
 from tilegate.system.progress import track
 from tilegate.system.threads import cores, ordered_map
@@ -48,8 +48,7 @@ def run_over(paths: Sequence[Path], work: Callable[[Path], T]) -> PassResults[T]
 
 def read_picture(path: Path, geometry: Geometry) -> Array:
     """uint8 `(size, size, 3)`: the file's first view, decoded as a server decodes it."""
-    picture: Array = read_views(read_source(path), geometry).pictures[0]
-    return picture
+    return first_view(read_source(path), geometry)
 
 
 def read_pictures(paths: Iterable[Path], geometry: Geometry) -> Iterator[Array | TilegateError]:

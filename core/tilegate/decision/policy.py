@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_serializer, field_validator
 
-from tilegate.contract import MAX_BATCH
+from tilegate.contract import MAX_VIEWS
 from tilegate.errors import InputError
 from tilegate.files.settings import Settings, explain, read_toml
 
@@ -15,9 +15,10 @@ Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 class Sampling(Settings):
     """Which views of a file the model scores. Changing it changes the evidence."""
 
-    max_views: Annotated[int, Field(ge=1, le=MAX_BATCH, strict=True)] = 16
+    max_views: Annotated[int, Field(ge=1, le=MAX_VIEWS, strict=True)] = MAX_VIEWS
+    """For one file, over all rounds."""
     close_windows: bool = False
-    """Also judge large pictures in closer windows, for screenshots and collages."""
+    """Also judge large pictures in closer windows, whether or not they have panels."""
 
 
 class Rules(Settings):

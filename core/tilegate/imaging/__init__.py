@@ -1,12 +1,13 @@
 """From a file's bytes to the pictures that a person would see in it.
 
-`formats` detects the format, `readers` decode it into frames within `limits`, `windows` lays out
-the crops, `scaling` and `colour` prepare each candidate view, and `selection` picks which to judge.
+`formats` detects the format, `readers` decode it into frames within `limits`, `windows` and
+`panels` lay out the crops, `candidates` scales each, and `selection` picks which to judge. `detail`
+tells it which are only a few flat shapes.
 """
 
 from tilegate.coverage import Coverage
 from tilegate.imaging.formats import SNIFF_BYTES, sniff
 from tilegate.imaging.readers import display_size
-from tilegate.imaging.views import Views, read_views
+from tilegate.imaging.views import Views, first_view, read_views
 
-__all__ = ["SNIFF_BYTES", "Coverage", "Views", "display_size", "read_views", "sniff"]
+__all__ = ["SNIFF_BYTES", "Coverage", "Views", "display_size", "first_view", "read_views", "sniff"]

@@ -29,6 +29,8 @@ class Frame:
     """`image` is `full_size` divided by this factor and rounded up."""
     full_size: Size | None = None
     place: Place = Place()
+    decode_again: "Callable[[float], Frame] | None" = None
+    """Gives the same frame, reduced by at most the given factor."""
 
     @property
     def shown_size(self) -> Size:

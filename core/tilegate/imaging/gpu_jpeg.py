@@ -14,10 +14,9 @@ from tilegate.errors import ModelError
 from tilegate.geometry import Geometry
 from tilegate.imaging.colour import to_srgb
 from tilegate.imaging.gpu_libraries import DeviceArray, JpegLibrary
-from tilegate.imaging.orientation import mirrored, upright, upright_size
+from tilegate.imaging.orientation import upright
 from tilegate.imaging.readers.jpeg import PlainJpeg, plain_jpeg
-from tilegate.imaging.views import Views, is_one_view, one_view, read_views, start_reading
-from tilegate.imaging.windows import whole_box
+from tilegate.imaging.views import Views, first_view, may_be_one_view, one_view, start_reading
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +31,13 @@ _LARGEST_MEAN_ERROR = 2.5
 class GpuDecoder:
     def __init__(self, library: JpegLibrary, geometry: Geometry, close_windows: bool) -> None:
         """Raises `ModelError` unless it agrees with the CPU path on some test pictures."""
+        if geometry.crop is not None:
+            raise ModelError("a model that crops needs several views of each photo")
         self._library, self._geometry, self._close_windows = library, geometry, False
         self._weights = lru_cache(256)(self._upload_weights)
         files = list(_test_files())
         for data, views in zip(files, self._read_views(files), strict=True):
-            expected = read_views(data, geometry).pictures.astype(np.int16)
+            expected = first_view(data, geometry).astype(np.int16)
             error = np.abs(views.pictures - expected).mean() if views else None
             if error is None or not error <= _LARGEST_MEAN_ERROR:
                 cause = "is refused" if error is None else f"is {error:.1f} levels off the CPU's"
@@ -69,28 +70,27 @@ class GpuDecoder:
 
     def _plain(self, data: bytes) -> PlainJpeg | None:
         jpeg = plain_jpeg(data, start_reading(data, self._geometry, False, _BUDGET_MS))
-        return jpeg if jpeg and is_one_view(jpeg.size, jpeg.profile, self._close_windows) else None
+        if jpeg and may_be_one_view(jpeg.size, jpeg.profile, self._geometry, self._close_windows):
+            return jpeg
+        return None
 
     def _scale(self, picture: DeviceArray, jpeg: PlainJpeg) -> DeviceArray:
         """`(3, height, width)` to `(3, size, size)`, as one matrix product for each axis."""
         (width, height), reduced = jpeg.size, jpeg.reduced
-        extent = (width / reduced, height / reduced)
-        box = mirrored(whole_box(extent, self._geometry), extent, jpeg.orientation)
-        down = self._weights(height, reduced, *box[1::2])
-        across = self._weights(width, reduced, *box[::2])
+        down, across = self._weights(height, reduced), self._weights(width, reduced)
         return down @ self._library.floats(picture) @ across.T
 
-    def _upload_weights(self, length: int, reduced: int, start: float, end: float) -> DeviceArray:
+    def _upload_weights(self, length: int, reduced: int) -> DeviceArray:
         """Blocks of `reduced` pixels are averaged first, much as libjpeg does on the CPU."""
         blocks = np.arange(length) // reduced
-        weights = _resampling_weights(blocks[-1] + 1, start, end, self._geometry)
+        weights = _resampling_weights(blocks[-1] + 1, length / reduced, self._geometry)
         return self._library.floats((weights / np.bincount(blocks).astype(np.float32))[:, blocks])
 
-    def _finish(self, pixels: Array, jpeg: PlainJpeg) -> Views:
+    def _finish(self, pixels: Array, jpeg: PlainJpeg) -> Views | None:
         if jpeg.orientation != 1 or jpeg.profile:
             picture = upright(Image.fromarray(pixels), jpeg.orientation)
             pixels = np.asarray(to_srgb(picture, jpeg.profile))
-        return one_view(pixels, upright_size(jpeg.size, jpeg.orientation), self._geometry)
+        return one_view(pixels)
 
 
 def _batches(jpegs: dict[int, PlainJpeg]) -> list[list[int]]:
@@ -102,11 +102,11 @@ def _batches(jpegs: dict[int, PlainJpeg]) -> list[list[int]]:
     return list(batches.values())
 
 
-def _resampling_weights(length: int, start: float, end: float, geometry: Geometry) -> Array:
-    """`(size, length)`: the antialiasing filter with which Pillow scales `start` to `end`."""
-    step = (end - start) / geometry.size
+def _resampling_weights(length: int, end: float, geometry: Geometry) -> Array:
+    """`(size, length)`: the antialiasing filter with which Pillow scales 0 to `end`."""
+    step = end / geometry.size
     stretch, is_linear = max(step, 1), geometry.resample == "bilinear"
-    centres = start + (np.arange(geometry.size)[:, None] + 0.5) * step
+    centres = (np.arange(geometry.size)[:, None] + 0.5) * step
     reach = ceil(stretch * (1 if is_linear else 2))
     taps = centres.astype(int) + np.arange(-reach, reach + 1)
     x = np.abs(taps + 0.5 - centres) / stretch

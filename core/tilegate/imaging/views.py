@@ -1,30 +1,30 @@
 """The views of one image, scaled for the model."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from math import inf
 
 import numpy as np
-from PIL import Image, ImageChops
+from PIL import Image
 
 from tilegate.contract import Array
-from tilegate.coverage import Box, Coverage, Place
+from tilegate.coverage import Coverage, Place
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
 from tilegate.imaging.budget import Budget
-from tilegate.imaging.colour import is_drastic, to_srgb
-from tilegate.imaging.frames import Frame, Reading, Size, joined
-from tilegate.imaging.orientation import mirrored, upright, upright_size
+from tilegate.imaging.candidates import WHOLE, FrameViews, allowed_reduction
+from tilegate.imaging.colour import is_drastic
+from tilegate.imaging.frames import Frame, Reading, Size
+from tilegate.imaging.panels import may_have_panels
 from tilegate.imaging.readers import read_frames
-from tilegate.imaging.scaling import scale
-from tilegate.imaging.selection import Candidate, Selection
+from tilegate.imaging.selection import DISTINCT, Candidate, Selection
 from tilegate.imaging.windows import Window, whole_box, windows
 
 MAX_WINDOWS = 6_000
-"""Summed over all frames. Beyond it frames get no windows, and the coverage is incomplete."""
-_WHOLE = "whole"
+"""And panels, summed over all frames. Beyond it frames get none, and the coverage is incomplete."""
+_FEW_PIXELS = 256
 _THINNEST = 8
 _LARGEST_TINY_SIDE = 16
 
@@ -50,12 +50,27 @@ def read_views(
     A file that would take more than about `budget_ms` is refused as `too_heavy`.
     """
     reading = start_reading(data, geometry, close_windows, budget_ms)
+    sampler = _Sampler(reading, geometry, max_views, close_windows)
+    with _out_of_memory_as_error():
+        for frame in read_frames(data, reading):
+            sampler.add(frame)
+        return sampler.views()
+
+
+def first_view(data: bytes, geometry: Geometry) -> Array:
+    """uint8 `(size, size, 3)`: the first of `read_views`, without the search for the others."""
+    with _out_of_memory_as_error():
+        frame = next(read_frames(data, start_reading(data, geometry, False, inf)))
+        return np.array(FrameViews(frame, geometry).whole()[0].picture)
+
+
+@contextmanager
+def _out_of_memory_as_error() -> Iterator[None]:
     try:
-        return _read_views(data, reading, geometry, max_views, close_windows)
+        yield
     except MemoryError as error:
-        raise ImageError(
-            "there is not enough memory to decode the file", "out_of_memory"
-        ) from error
+        message = "there is not enough memory to decode the file"
+        raise ImageError(message, "out_of_memory") from error
 
 
 def start_reading(
@@ -65,48 +80,83 @@ def start_reading(
     return Reading(reduction, read_frames, Budget(data, budget_ms))
 
 
-def _read_views(
-    data: bytes, reading: Reading, geometry: Geometry, max_views: int, close_windows: bool
-) -> Views:
-    selection = Selection()
-    shows_something = False
-    windows_left = MAX_WINDOWS
-    for index, frame in enumerate(read_frames(data, reading)):
-        size = upright_size(frame.shown_size, frame.orientation)
-        parts = []
-        if not _is_too_small(size):
-            shows_something = True
-            parts = windows(size, close_windows)
-        elif index:
-            continue
-        if len(parts) * frame.count > MAX_WINDOWS or len(parts) > windows_left:
-            reading.has_gaps, parts = True, []
-        windows_left -= len(parts)
-        candidates = _candidates(frame, parts, geometry)
-        for track, candidate in islice(candidates, None if shows_something else 1):
-            selection.add(candidate, track)
-            if index or parts:
-                reading.budget.check(reading.work)
+class _Sampler:
+    """Offers the candidates of each frame to a `Selection`."""
 
-    chosen, covered = selection.choose(max_views)
-    if reading.has_gaps or not covered:
-        coverage = Coverage.INCOMPLETE
-    else:
-        coverage = Coverage.COMPLETE if shows_something else Coverage.TOO_SMALL
-    pictures = np.stack([np.asarray(view.picture) for view in chosen])
-    names, places = zip(*((view.name, view.place) for view in chosen), strict=True)
-    return Views(pictures, names, places, coverage)
+    def __init__(
+        self, reading: Reading, geometry: Geometry, max_views: int, close_windows: bool
+    ) -> None:
+        self._reading, self._geometry, self._close_windows = reading, geometry, close_windows
+        self._selection = Selection(max_views)
+        self._windows_left = MAX_WINDOWS
+        self._shows_something = False
+        self._is_empty = True
+
+    def add(self, frame: Frame) -> None:
+        views = FrameViews(frame, self._geometry)
+        if _is_too_small(views.size):
+            self._offer(views.whole()[:1] if self._is_empty else [])
+            return
+        self._shows_something = True
+        parts = self._admitted(
+            windows(views.size, self._geometry, self._close_windows), frame.count
+        )
+        whole = self._offer(views.whole())
+        closer = self._offer(views.parts(parts))
+        telling = closer if parts else whole  # a strip is too squashed in its whole view
+        if any(map(_may_have_new_panels, telling)):
+            panels = [each for each in views.panels() if not any(map(each.matches, parts))]
+            if self._admitted(panels):
+                self._offer(views.sharp_enough_for(panels).parts(panels))
+
+    def views(self) -> Views:
+        chosen, covered = self._selection.choose()
+        if self._reading.has_gaps or not covered:
+            coverage = Coverage.INCOMPLETE
+        else:
+            coverage = Coverage.COMPLETE if self._shows_something else Coverage.TOO_SMALL
+        pictures = np.stack([np.asarray(view.picture) for view in chosen])
+        names, places = zip(*((view.name, view.place) for view in chosen), strict=True)
+        return Views(pictures, names, places, coverage)
+
+    def _offer(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Return those that do not repeat the frame before."""
+        new = []
+        for candidate in candidates:
+            if not self._is_empty:
+                self._reading.budget.check(self._reading.work)
+            self._is_empty = False
+            if self._selection.add(candidate):
+                new.append(candidate)
+        return new
+
+    def _admitted(self, parts: list[Window], frames: int = 1) -> list[Window]:
+        if len(parts) * frames > MAX_WINDOWS or len(parts) > self._windows_left:
+            self._reading.has_gaps = True
+            return []
+        self._windows_left -= len(parts)
+        return parts
 
 
-def is_one_view(size: Size, profile: bytes | None, close_windows: bool) -> bool:
-    """Whether an opaque still picture of this upright size is judged whole, and only so."""
-    return not (_is_too_small(size) or windows(size, close_windows) or is_drastic(profile))
+def _may_have_new_panels(candidate: Candidate) -> bool:
+    if candidate.picture is None or not (candidate.is_still or candidate.jump > DISTINCT):
+        return False  # in a moving picture, the layout changes only with the scene
+    # In a view from few pixels, even the smallest panel would show as detail.
+    return may_have_panels(candidate.picture) and (
+        min(candidate.source) > _FEW_PIXELS or not candidate.is_flat
+    )
 
 
-def one_view(picture: Array, size: Size, geometry: Geometry) -> Views:
-    """The `Views` of a picture that `is_one_view`, and that was scaled elsewhere."""
-    place = Place(box=_as_fractions(whole_box(size, geometry), size))
-    return Views(picture[None], (_WHOLE,), (place,), Coverage.COMPLETE)
+def may_be_one_view(size: Size, profile: bytes | None, geometry: Geometry, close: bool) -> bool:
+    """Whether an opaque still picture of this upright size is one view, unless it has panels."""
+    return not (_is_too_small(size) or windows(size, geometry, close) or is_drastic(profile))
+
+
+def one_view(picture: Array) -> Views | None:
+    """For a picture that `may_be_one_view` and was scaled elsewhere. None if it may have panels."""
+    if may_have_panels(Image.fromarray(picture)):
+        return None
+    return Views(picture[None], (WHOLE,), (Place(),), Coverage.COMPLETE)
 
 
 def _is_too_small(size: Size) -> bool:
@@ -114,67 +164,5 @@ def _is_too_small(size: Size) -> bool:
 
 
 def _reduction(geometry: Geometry, close_windows: bool, size: Size) -> float:
-    boxes = [whole_box(size, geometry), *(part.box for part in windows(size, close_windows))]
-    return min(min(right - left, low - top) for left, top, right, low in boxes) / geometry.size
-
-
-def _candidates(
-    frame: Frame, parts: list[Window], geometry: Geometry
-) -> Iterator[tuple[str, Candidate]]:
-    """The frame whole and in windows, over each backdrop. Yields `(track, candidate)`."""
-    size = upright_size(frame.shown_size, frame.orientation)
-
-    def candidate(part: Window, variant: str, picture: Image.Image) -> tuple[str, Candidate]:
-        track, place = (
-            joined(part.name, variant),
-            replace(frame.place, box=_as_fractions(part.box, size)),
-        )
-        name = joined(frame.name, track) or _WHOLE
-        return track, Candidate(name, place, picture, frame.duration_ms)
-
-    for part, scaled in _scaled(frame, parts, geometry):
-        composites = [
-            candidate(part, backdrop, to_srgb(picture, frame.profile))
-            for backdrop, picture in _over_backdrops(scaled)
-        ]
-        # A white drawing is invisible on the light backdrop, so the dark one then goes first.
-        if len(composites) == 2 and 4 * composites[0][1].contrast < composites[1][1].contrast:
-            composites.reverse()
-        yield from composites
-        if is_drastic(frame.profile):
-            for backdrop, picture in _over_backdrops(scaled):
-                yield candidate(part, joined(backdrop, "without profile"), picture)
-
-
-def _as_fractions(box: Box, size: Size) -> Box:
-    left, top, right, bottom = (round(e / side, 6) for e, side in zip(box, size * 2, strict=True))
-    return left, top, right, bottom
-
-
-def _scaled(
-    frame: Frame, parts: list[Window], geometry: Geometry
-) -> Iterator[tuple[Window, Image.Image]]:
-    image = frame.image
-    if image.mode == "RGBA":
-        image = image.convert("RGBa")  # premultiply, so that transparent pixels do not bleed
-    extent = (frame.shown_size[0] / frame.reduced, frame.shown_size[1] / frame.reduced)
-    whole = Window("", whole_box(upright_size(frame.shown_size, frame.orientation), geometry))
-    # A centre crop can be a pixel off centre, so its position depends on the orientation.
-    stored_box = mirrored(whole_box(extent, geometry), extent, frame.orientation)
-    yield whole, upright(scale(image, stored_box, geometry), frame.orientation)
-    if parts:
-        image = upright(image, frame.orientation)
-    for part in parts:
-        left, top, right, bottom = (edge / frame.reduced for edge in part.box)
-        yield part, scale(image, (left, top, right, bottom), geometry)
-
-
-def _over_backdrops(scaled: Image.Image) -> list[tuple[str, Image.Image]]:
-    if scaled.mode == "RGB":
-        return [("", scaled)]
-    *colours, alpha = scaled.split()
-    dark = Image.merge("RGB", colours)
-    if alpha.getextrema()[0] == 255:
-        return [("", dark)]
-    light = ImageChops.add(dark, ImageChops.invert(alpha).convert("RGB"))
-    return [("light backdrop", light), ("dark backdrop", dark)]
+    parts = windows(size, geometry, close_windows)
+    return allowed_reduction([whole_box(size, geometry), *(part.box for part in parts)], geometry)

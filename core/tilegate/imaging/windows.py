@@ -1,5 +1,6 @@
 """Crops to judge beside the whole picture. They depend only on its size, so names are stable."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
@@ -11,8 +12,9 @@ STRIP_ASPECT = 3
 """A picture longer than this many times its width is a strip."""
 CLOSE_FROM_SIDE = 400
 """A picture gets close windows only if its short side has at least this many pixels."""
+_SQUARISH = 1.5
 _WINDOWS = 15
-"""With the whole picture, these fill the default budget of views."""
+"""With the whole picture, these fill one round of views."""
 _LONGEST_WINDOW = 2
 _OVERLAP = 1 / 3
 _CLOSE_OVERLAP = 1 / 4
@@ -23,6 +25,12 @@ _SMALLEST_CLOSE_WINDOW = 200
 class Window:
     name: str
     box: Box
+
+    def matches(self, other: "Window") -> bool:
+        """Whether each edge is within a twentieth of the short side from the other's."""
+        left, top, right, bottom = self.box
+        slack = min(right - left, bottom - top) / 20
+        return all(abs(a - b) <= slack for a, b in zip(self.box, other.box, strict=True))
 
 
 def whole_box(extent: tuple[float, float], geometry: Geometry) -> Box:
@@ -41,11 +49,13 @@ def whole_box(extent: tuple[float, float], geometry: Geometry) -> Box:
     return left, top, right, bottom
 
 
-def windows(size: Size, close: bool) -> list[Window]:
-    """The parts to judge beside the whole picture: none for an ordinary photo."""
+def windows(size: Size, geometry: Geometry, close: bool) -> list[Window]:
+    """The parts to judge beside the whole picture: none for an ordinary photo, unless cropped."""
     found = []
-    if max(size) > STRIP_ASPECT * min(size):
+    if max(size) > (STRIP_ASPECT if geometry.crop is None else _SQUARISH) * min(size):
         found += _grid("window", size, *_strip_window(size))
+    elif whole_box(size, geometry) != (0, 0, *size):
+        found.append(Window("uncropped", (0, 0, *size)))
     if close and min(size) >= CLOSE_FROM_SIDE:
         side = _close_side(size)
         found += _grid("close window", size, (side, side), _CLOSE_OVERLAP)
@@ -85,5 +95,8 @@ def _starts(length: int, span: int, overlap: float) -> list[int]:
 def _grid(noun: str, size: Size, window: Size, overlap: float) -> list[Window]:
     width, height = window
     lefts, tops = _starts(size[0], width, overlap), _starts(size[1], height, overlap)
-    boxes = [(x, y, x + width, y + height) for y in tops for x in lefts]
+    return numbered(noun, [(x, y, x + width, y + height) for y in tops for x in lefts])
+
+
+def numbered(noun: str, boxes: Sequence[Box]) -> list[Window]:
     return [Window(f"{noun} {at} of {len(boxes)}", box) for at, box in enumerate(boxes, 1)]

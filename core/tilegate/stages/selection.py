@@ -2,30 +2,46 @@
 
 import struct
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
 
-from tilegate.contract import Array
+from tilegate.contract import ATTENTION, INTENTS, LOGITS, Array, Tensors
 from tilegate.coverage import Coverage, Place
 from tilegate.errors import ImageError, TilegateError
-from tilegate.imaging import Views
 
 _HEADER = struct.Struct("<dI")
 """The time of decoding, and the length of the MessagePack list that follows."""
 
 
+class Row(NamedTuple):
+    """What the model made of one view."""
+
+    logits: Sequence[float]
+    attention: Sequence[float]
+    intents: Sequence[float]
+
+
+def rows_of(tensors: Tensors) -> Iterator[Row]:
+    attention = tensors[ATTENTION.name].astype(np.float64).round(5)
+    return map(
+        Row, tensors[LOGITS.name].tolist(), attention.tolist(), tensors[INTENTS.name].tolist()
+    )
+
+
 class Selected(NamedTuple):
-    """`Views` without their pixels."""
+    """An image's views, without their pixels."""
 
     names: Sequence[str]
     places: Sequence[Place]
     coverage: Coverage
+    further: Sequence[Row]
+    """The last views, which were scored in further rounds. The tensors' rows are the others."""
 
 
-def pack_selection(images: Sequence[Views | TilegateError], rows: int) -> Array:
+def pack_selection(images: Sequence[Selected | TilegateError], rows: int) -> Array:
     """uint8 `(rows, -1)`. The rows mean nothing, but Triton wants as many in each input."""
     body = msgpack.packb([_fields(image) for image in images])
     packed = _HEADER.pack(time.monotonic(), len(body)) + body
@@ -36,9 +52,7 @@ def unpack_selection(tensor: Array) -> list[Selected | ImageError]:
     packed = tensor.tobytes()
     body = packed[_HEADER.size :][: _HEADER.unpack_from(packed)[1]]
     return [
-        ImageError(**image)
-        if isinstance(image, dict)
-        else Selected(image[0], [Place(*place) for place in image[1]], Coverage(image[2]))
+        ImageError(**image) if isinstance(image, dict) else _selected(*image)
         for image in msgpack.unpackb(body, use_list=False)
     ]
 
@@ -48,7 +62,14 @@ def decoded_at(tensor: Array) -> float:
     return float(_HEADER.unpack_from(tensor.data)[0])
 
 
-def _fields(image: Views | TilegateError) -> object:
+def _fields(image: Selected | TilegateError) -> object:
     if isinstance(image, TilegateError):
         return {"message": image.message, "reason": image.reason}
-    return image.names, [[*vars(place).values()] for place in image.places], image.coverage.value
+    places = [[*vars(place).values()] for place in image.places]
+    return image.names, places, image.coverage.value, image.further
+
+
+def _selected(names: Any, places: Any, coverage: str, further: Any) -> Selected:
+    return Selected(
+        names, [Place(*each) for each in places], Coverage(coverage), [*map(Row._make, further)]
+    )

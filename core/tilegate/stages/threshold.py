@@ -1,6 +1,7 @@
 """Step 5: gather the other steps' tensors into evidence, and decide under the caller's profile."""
 
 from collections.abc import Container, Sequence
+from itertools import chain, islice, starmap
 from math import isqrt, nan
 
 import numpy as np
@@ -9,13 +10,14 @@ from tilegate import contract
 from tilegate.bundle import Bundle
 from tilegate.classifier import Outcome
 from tilegate.contract import ACTION, EVIDENCE, POLICY, SCORES, VERDICT, Tensors, strings
+from tilegate.coverage import Place
 from tilegate.decision.decide import decide
 from tilegate.decision.evidence import Evidence, ViewEvidence
 from tilegate.decision.policy import Policy, Rules
 from tilegate.decision.verdict import Verdict
 from tilegate.errors import ModelError, TilegateError
 from tilegate.stages.intent_svm import load_hierarchy
-from tilegate.stages.selection import Selected, unpack_selection
+from tilegate.stages.selection import Row, Selected, rows_of, unpack_selection
 
 Found = Evidence | TilegateError
 _OUTPUTS = frozenset(tensor.name for tensor in contract.THRESHOLD.outputs)
@@ -64,24 +66,23 @@ class Threshold:
 
     def evidence(self, tensors: Tensors) -> list[Found]:
         """For each image of the request, its evidence or why it could not be decoded."""
-        logits, intents = tensors[contract.LOGITS.name], tensors[contract.INTENTS.name]
-        attention = tensors[contract.ATTENTION.name].astype(np.float64).round(5)
-        maps = attention.reshape(len(logits), self._attention_side, -1)
-        rows = zip(logits.tolist(), logits.argmax(1), intents.tolist(), maps.tolist(), strict=True)
+        rows = rows_of(tensors)
 
         def of_image(image: Selected) -> Evidence:
-            views = []
-            for name, place in zip(image.names, image.places, strict=True):
-                row, likeliest, prediction, weights = next(rows)
-                hierarchy = self._hierarchy if self._has_person[likeliest] else None
-                intent = hierarchy.intent(prediction) if hierarchy else None
-                views.append(
-                    ViewEvidence(name, place, tuple(row), intent, tuple(map(tuple, weights)))
-                )
+            own = chain(islice(rows, len(image.names) - len(image.further)), image.further)
+            views = starmap(self._view, zip(image.names, image.places, own, strict=True))
             return Evidence(self._identity, self._names, self._groups, tuple(views), image.coverage)
 
         images = unpack_selection(tensors[contract.SELECTION.name])
         return [of_image(image) if isinstance(image, Selected) else image for image in images]
+
+    def _view(self, name: str, place: Place, row: Row) -> ViewEvidence:
+        likeliest = max(range(len(row.logits)), key=row.logits.__getitem__)
+        hierarchy = self._hierarchy if self._has_person[likeliest] else None
+        intent = hierarchy.intent(row.intents) if hierarchy else None
+        side, weights = self._attention_side, tuple(row.attention)
+        attention = tuple(weights[start : start + side] for start in range(0, len(weights), side))
+        return ViewEvidence(name, place, tuple(row.logits), intent, attention)
 
     def _scores(self, outcome: Outcome) -> Sequence[float]:
         return (

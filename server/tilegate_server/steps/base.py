@@ -27,6 +27,8 @@ class StepSettings(Settings):
     target: Target = Target.CPU
     threads: int | None = None
     queue: int = DEFAULT_QUEUE
+    model_suffix: str = ""
+    """What follows each step's name in the names of this deployment's models."""
     gpu_decoders: int = 0
     """How many of the `preprocess` instances decode JPEG on the GPU."""
 

@@ -3,30 +3,34 @@
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from itertools import islice
 
 from tilegate.bundle import Bundle
 from tilegate.contract import IMAGE, MAX_BATCH, QUEUE_FULL, SELECTION
-from tilegate.errors import InputError, OverloadedError, TilegateError
+from tilegate.errors import ImageError, InputError, OverloadedError, TilegateError
 from tilegate.imaging.gpu_jpeg import GpuDecoder
 from tilegate.imaging.gpu_libraries import installed_library
 from tilegate.stages import Preprocess
-from tilegate.stages.preprocess import Decoded
+from tilegate.stages.preprocess import Decoded, needs_further_rounds
 from tilegate.stages.selection import decoded_at
 from tilegate_server.steps.backlog import Backlog
 from tilegate_server.steps.base import Answer, StepRequest, StepSettings, public_error
 from tilegate_server.steps.lanes import Job, Lane, is_too_heavy
+from tilegate_server.steps.rounds import Rounds
 
 log = logging.getLogger(__name__)
 
 _INLINE_MS, _MEDIUM_MS = 40, 400
 """The estimated decoding time that each lane takes on. The last lane takes any file."""
+_TOO_MANY_VIEWS = ImageError("the image needs further rounds; send it alone", "send_alone")
 
 
 class DecodingStep:
     def __init__(self, bundle: Bundle, settings: StepSettings) -> None:
         self._stage = stage = Preprocess(bundle.manifest.geometry, settings.read_policy().sampling)
         self._lane = Lane(stage, settings.queue, _MEDIUM_MS, then=Lane(stage, settings.queue))
+        self._rounds = Rounds(settings.model_suffix, settings.queue)
         self._backlog = Backlog()
         self._most_waiting = settings.queue + MAX_BATCH  # the model is at work on one batch
         self._gpu = _gpu_decoder(stage) if settings.instance < settings.gpu_decoders else None
@@ -55,18 +59,29 @@ class DecodingStep:
     def _answer(
         self, request: StepRequest, files: list[bytes], images: list[Decoded]
     ) -> Answer | Future[Answer]:
-        # In a joined request a heavy file just fails, so that the others need not wait for it.
-        if not any(map(is_too_heavy, images)) or request.is_joined:
+        if request.is_joined:  # a slow file just fails, so that the others need not wait for it
+            return self._tensors(
+                [_TOO_MANY_VIEWS if needs_further_rounds(i) else i for i in images]
+            )
+        if any(map(is_too_heavy, images)):
+            self._lane.submit(job := Job(files, images, self._finish))
+        elif any(map(needs_further_rounds, images)):
+            self._finish(job := Job(files, images, self._finish))
+        else:
             return self._tensors(images, request.is_probe)
-        job = Job(files, images, self._tensors)
-        self._lane.submit(job)
         return job.answer
+
+    def _finish(self, job: Job) -> None:
+        if any(map(needs_further_rounds, job.images)):
+            self._rounds.start(partial(self._tensors, job.images), job.answer)
+        else:
+            job.answer.set_result(self._tensors(job.images))
 
     def _tensors(self, images: list[Decoded], is_probe: bool = False) -> Answer:
         try:
-            tensors = self._stage.tensors(images)
-        except TilegateError as error:
-            return error.detached()
+            tensors = self._stage.tensors(images, self._rounds.score)
+        except Exception as cause:
+            return public_error(cause)
         if not is_probe:
             self._backlog.decoded(decoded_at(tensors[SELECTION.name]), len(images))
         return tensors

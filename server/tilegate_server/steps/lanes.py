@@ -30,11 +30,12 @@ _IDLE_S = 2
 
 @dataclass
 class Job:
-    """A request with at least one heavy file."""
+    """A request that is answered in the background."""
 
     files: list[bytes]
     images: list[Decoded]
-    finish: Callable[[list[Decoded]], Answer]
+    finish: Callable[["Job"], None]
+    """Called once all its files are decoded. It sets the answer."""
     answer: Future[Answer] = field(default_factory=Future)
     arrived: float = field(default_factory=time.monotonic)
 
@@ -84,7 +85,7 @@ class Lane:
             if self._then and any(map(is_too_heavy, job.images)):
                 self._then.submit(job)
             else:
-                job.answer.set_result(job.finish(job.images))
+                job.finish(job)
         except Exception as cause:
             job.answer.set_result(public_error(cause))
 

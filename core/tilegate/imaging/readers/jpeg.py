@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from PIL.JpegImagePlugin import JpegImageFile
 
@@ -69,23 +70,27 @@ def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
         raise ImageError("lossless JPEG in YCbCr cannot be read", "unsupported")
     if header.size[1] == 0:
         raise ImageError("the JPEG file does not give its height at the start", "unsupported")
-    stream = _stream(data, header, reading)
+    yield _decode(_stream(data, header, reading), header, reading, reading.reduction(header.size))
+
+
+def _decode(stream: bytes, header: _Header, reading: Reading, allowed_reduction: float) -> Frame:
     image = _open(stream, header)
     image.decodermaxblock = len(stream)  # arithmetic decoding cannot resume between blocks
     reduced = 1
     if header.process not in _LOSSLESS:
         width, height = header.size
-        reduced = _reduction(header, reading)
+        reduced = _reduction(allowed_reduction)
         image.draft(None, (width // reduced, height // reduced))
     image.tile = [image.tile[0]._replace(extents=(0, 0, *image.size))]  # `_open` may resize it
     load(image, reading)
     profile = header.profile
-    yield Frame(
+    return Frame(
         eight_bit(image, profile),
         orientation=read_orientation(header.exif),
         profile=profile,
         reduced=reduced,
         full_size=header.size,
+        decode_again=partial(_decode, stream, header, reading),
     )
 
 
@@ -101,14 +106,12 @@ def plain_jpeg(data: bytes, reading: Reading) -> PlainJpeg | None:
         is_ycbcr = all(segment[15] == 1 for segment in header.essentials if segment[1] == 0xEE)
         if is_usual and is_ycbcr and data.endswith(_END):
             stream, orientation = _stream(data, header, reading), read_orientation(header.exif)
-            return PlainJpeg(
-                stream, header.size, orientation, header.profile, _reduction(header, reading)
-            )
+            reduced = _reduction(reading.reduction(header.size))
+            return PlainJpeg(stream, header.size, orientation, header.profile, reduced)
     return None
 
 
-def _reduction(header: _Header, reading: Reading) -> int:
-    allowed = reading.reduction(header.size)
+def _reduction(allowed: float) -> int:
     return next((factor for factor in (8, 4, 2) if factor <= allowed), 1)
 
 
