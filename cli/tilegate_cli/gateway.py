@@ -42,6 +42,10 @@ def gateway(
     on_error: Annotated[
         Literal["withhold", "pass"], typer.Option(help="ICAP: for an image that was not judged.")
     ] = "withhold",
+    on_incomplete: Annotated[
+        Literal["withhold", "pass"] | None,
+        typer.Option(help="ICAP: for an image judged only in part. By default, as --on-error."),
+    ] = None,
     replacement: Annotated[
         Literal["placeholder", "blur", "403"], typer.Option(help="ICAP: for a withheld image.")
     ] = "placeholder",
@@ -76,7 +80,7 @@ def gateway(
     api_key = settings.read_api_key(api_key_file, os.environ.get("TILEGATE_API_KEY"))
     icap = settings.IcapSettings(icap_host, icap_port, settings.parse_networks(icap_allow or []))
     http = settings.HttpSettings(http_host, http_port, api_key, http_cert, http_key, http_client_ca)
-    handling = settings.Handling(on_review, on_error, replacement)
+    handling = settings.Handling(on_review, on_error, on_incomplete or on_error, replacement)
     body_bytes = max_body_mib << 20 if max_body_mib else MAX_IMAGE_BYTES
     limits = settings.Limits(
         body_bytes, max_held_mib << 20, max_connections, slow_seconds, cache_entries

@@ -69,8 +69,10 @@ def _outcome(scored: Scored | TilegateError, profile: str | None) -> Outcome:
 def passes(outcome: Outcome, handling: Handling) -> bool:
     if isinstance(outcome, TilegateError):
         return handling.on_error == "pass"
-    if outcome.action is Action.BLOCK or (not outcome.complete and handling.on_error == "withhold"):
+    if outcome.action is Action.BLOCK:
         return False
-    # A review that only says "incomplete" was settled by `on_error`.
+    if not outcome.complete and handling.on_incomplete == "withhold":
+        return False
+    # A review that only says "incomplete" was settled by `on_incomplete`.
     doubtful = outcome.action is Action.REVIEW and outcome.reason != Coverage.INCOMPLETE
     return not doubtful or handling.on_review == "pass"

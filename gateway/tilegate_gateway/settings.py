@@ -23,6 +23,7 @@ class Handling:
 
     on_review: Choice
     on_error: Choice
+    on_incomplete: Choice
     replacement: Replacement
 
 

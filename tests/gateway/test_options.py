@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import io
+import itertools
 import json
 import socket
 import ssl
@@ -77,17 +78,16 @@ def lenient(cats_server, authority):
         (ALLOWED, set()),
         (DOUBTFUL, {"review"}),
         (ImageError("unreadable"), {"error"}),
-        (replace(DOUBTFUL, reason="incomplete", complete=False), {"error"}),
-        (replace(DOUBTFUL, complete=False), {"review", "error"}),
+        (replace(DOUBTFUL, reason="incomplete", complete=False), {"incomplete"}),
+        (replace(DOUBTFUL, complete=False), {"review", "incomplete"}),
         (replace(ALLOWED, action=Action.BLOCK, complete=False), {"never"}),
     ],
 )
-@pytest.mark.parametrize("passing", [set(), {"review"}, {"error"}, {"review", "error"}], ids=str)
-def test_an_image_passes_only_if_each_doubt_about_it_may(outcome, needs, passing):
-    on_review, on_error = (
-        "pass" if kind in passing else "withhold" for kind in ("review", "error")
-    )
-    assert passes(outcome, Handling(on_review, on_error, "placeholder")) == (needs <= passing)
+def test_an_image_passes_only_if_each_doubt_about_it_may(outcome, needs):
+    for choices in itertools.product(["pass", "withhold"], repeat=3):
+        chosen = zip(("review", "error", "incomplete"), choices, strict=True)
+        passing = {doubt for doubt, choice in chosen if choice == "pass"}
+        assert passes(outcome, Handling(*choices, "placeholder")) == (needs <= passing)
 
 
 def test_blur_keeps_the_size_and_the_tone_and_no_detail(icap, cat):
