@@ -1,5 +1,6 @@
 """What the gateway adds to a gRPC call, and whether a crowd gets its own answers."""
 
+import gzip
 import http.client
 import io
 import itertools
@@ -9,9 +10,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import brotli
 import numpy as np
+import zstandard
 from PIL import Image
 
 from tilegate.decision.verdict import Action, Verdict
@@ -21,15 +25,25 @@ from tilegate_benchmarks.gateway_process import BackgroundGateway
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.icap_client import IcapClient
 from tilegate_benchmarks.inputs import encoded, sample_pictures
+from tilegate_benchmarks.sample_page import sample_page
 from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_client import Client
 
 MOST_ADDED_MS = 2.0
 MOST_UNJUDGED_MS = 1.0
 """The target for a cached image, and for a body that is no image."""
+MOST_SCANNING_MS = 2.0
+"""The target for each 100 kB of text that has no picture in it."""
 _QUICK_ROUNDS = 1000
+_TEXT_UNIT_BYTES = 100_000
 _JPEG = {"Content-Type": "image/jpeg"}
-_SCRIPT = {"Content-Type": "text/javascript"}
+_ARCHIVE = {"Content-Type": "application/zip"}
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    "identity": bytes,
+    "gzip": partial(gzip.compress, compresslevel=6),
+    "br": partial(brotli.compress, quality=5),
+    "zstd": zstandard.compress,
+}
 
 Call = Callable[[bytes], object]
 
@@ -88,6 +102,8 @@ def measure_gateway(bundle: Path, rounds: int, connections: int) -> GatewayRepor
             "HTTP": lambda image: _moderate(web, image),
         }
         timings = [*_new_images(calls, photos, rounds), *_unjudged(calls, icap, photos)]
+        with phase("Timing text"):
+            timings += _texts(icap)
         with phase(f"Opening {connections} connections at once"):
             crowds = [
                 _crowd(protocol, gateway, list(zip(photos, verdicts, strict=True)), connections)
@@ -112,19 +128,30 @@ def _new_images(calls: Mapping[str, Call], photos: list[bytes], rounds: int) -> 
 
 
 def _unjudged(calls: Mapping[str, Call], icap: IcapClient, photos: list[bytes]) -> Iterator[Timing]:
-    script = [b"console.log('no image');\n" * 2000]
+    archive = [b"PK\3\4" + random.Random(0).randbytes(50_000)]
     cases: dict[str, tuple[Call, list[bytes]]] = {
         "ICAP, cached image": (calls["ICAP"], photos),
         "HTTP, cached image": (calls["HTTP"], photos),
-        "ICAP, 50 kB of text, preview": (lambda text: icap.respmod(text, _SCRIPT), script),
-        "ICAP, 50 kB of text, echo": (
-            lambda text: icap.respmod(text, _SCRIPT, preview=None),
-            script,
+        "ICAP, 50 kB archive, preview": (partial(icap.respmod, headers=_ARCHIVE), archive),
+        "ICAP, 50 kB archive, echo": (
+            partial(icap.respmod, headers=_ARCHIVE, preview=None),
+            archive,
         ),
     }
     for case, (call, bodies) in cases.items():
         sent = itertools.islice(itertools.cycle(bodies), len(bodies) + _QUICK_ROUNDS)
         yield _timing(case, [_ms(call, body) for body in sent][len(bodies) :], MOST_UNJUDGED_MS)
+
+
+def _texts(icap: IcapClient) -> Iterator[Timing]:
+    """The whole round trip. The longer page is too long to hold, so it is encoded anew."""
+    for size, units, rounds in [("100 kB", 1, 200), ("10 MB", 100, 3)]:
+        page = sample_page(units * _TEXT_UNIT_BYTES)
+        for coding, compress in _COMPRESSORS.items():
+            headers = {"Content-Type": "text/html", "Content-Encoding": coding}
+            call, body = partial(icap.respmod, headers=headers, preview=None), compress(page)
+            times = [_ms(call, body) / units for _ in range(rounds)]
+            yield _timing(f"ICAP, {size} page, {coding}, per 100 kB", times, MOST_SCANNING_MS)
 
 
 def _crowd(

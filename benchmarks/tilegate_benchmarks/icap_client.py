@@ -43,10 +43,11 @@ class IcapClient:
         *,
         status: str = "200 OK",
         url: str = "http://example.com/file",
+        request_headers: Mapping[str, object] | None = None,
         preview: int | None = 4096,
         allow_204: bool = False,
     ) -> Answer:
-        asked = head(f"GET {url} HTTP/1.1", {"Host": "example.com"})
+        asked = head(f"GET {url} HTTP/1.1", {"Host": "example.com", **(request_headers or {})})
         answered = head(
             f"HTTP/1.1 {status}", {"Content-Length": len(body or b""), **(headers or {})}
         )
