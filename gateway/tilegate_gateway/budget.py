@@ -24,15 +24,24 @@ class RequestBudget:
 
     def __init__(self, memory: MemoryBudget, slow_s: float) -> None:
         self._memory = memory
-        self._held = 0
+        self.held_bytes = 0
         self._slow_s = self._credit_s = slow_s
 
-    def hold(self, count: int) -> None:
+    @property
+    def is_spent(self) -> bool:
+        return self._memory.free_bytes < 0
+
+    def note(self, count: int) -> None:
         """Declare how many bytes the request holds now."""
-        more, self._held = count - self._held, count
-        self._memory.free_bytes -= more
-        if more > 0 > self._memory.free_bytes:
-            raise OverloadedError("the gateway holds too many bodies at once")
+        self._memory.free_bytes -= count - self.held_bytes
+        self.held_bytes = count
+
+    def hold(self, count: int) -> None:
+        """As `note`, but raises `OverloadedError` if there is no room for more."""
+        grows = count > self.held_bytes
+        self.note(count)
+        if grows and self.is_spent:
+            raise overloaded()
 
     async def receive(self, reading: Awaitable[bytes]) -> bytes:
         """Raises `TimeoutError` once the sender is `slow_s` behind the slowest rate."""
@@ -48,6 +57,10 @@ class RequestBudget:
 
     def __exit__(self, *exception: object) -> None:
         self.hold(0)
+
+
+def overloaded() -> OverloadedError:
+    return OverloadedError("the gateway holds too many bodies at once")
 
 
 def check_size(count: int, limit: int) -> None:

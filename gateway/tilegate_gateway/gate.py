@@ -30,7 +30,10 @@ class Gate:
     def budget(self) -> RequestBudget:
         return RequestBudget(self.memory, self.limits.slow_s)
 
-    async def decide(self, image: bytes, context: RequestContext) -> Decision:
+    async def decide(
+        self, image: bytes, context: RequestContext, *, may_be_other: bool = False
+    ) -> Decision:
+        """With `may_be_other`, bytes that prove to be `damaged` are taken for no image."""
         started = time.perf_counter()
         if len(image) <= _HASHED_IN_LOOP_BYTES:
             digest = hashlib.sha256(image).digest()
@@ -38,14 +41,26 @@ class Gate:
             digest = (await asyncio.to_thread(hashlib.sha256, image)).digest()
         known = self.scorer.recall(digest)
         outcome = _outcome(known or await self.scorer.score(digest, image), context.profile)
-        result, seconds = self._result(outcome, context), time.perf_counter() - started
+        result = self._result(outcome, context)
+        if may_be_other and outcome.reason == "damaged":
+            result = "passed"
+        seconds = time.perf_counter() - started
         decision = Decision(outcome, result, digest, len(image), known is not None, seconds)
-        self.records.add(context, decision)
-        return decision
+        return self._recorded(decision, context)
+
+    def decide_again(self, digest: bytes, context: RequestContext) -> Decision | None:
+        """Decide on an image from its cached evidence, if there is any."""
+        if not (known := self.scorer.recall(digest)):
+            return None
+        outcome = _outcome(known, context.profile)
+        decision = Decision(outcome, self._result(outcome, context), digest, cached=True)
+        return self._recorded(decision, context)
 
     def decide_unjudged(self, error: TilegateError, context: RequestContext) -> Decision:
         """Decide on a possible image that cannot even be sent to Triton."""
-        decision = Decision(error.detached(), self._result(error, context))
+        return self._recorded(Decision(error.detached(), self._result(error, context)), context)
+
+    def _recorded(self, decision: Decision, context: RequestContext) -> Decision:
         self.records.add(context, decision)
         return decision
 

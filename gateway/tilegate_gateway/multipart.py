@@ -6,7 +6,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from tilegate.errors import InputError
-from tilegate_gateway.content import media_type
+from tilegate_gateway.content import Label, effective_type, media_type
 
 
 @dataclass
@@ -17,14 +17,17 @@ class Part:
     skipped: bool = False
 
     @property
-    def media_type(self) -> str:
-        return media_type(self.headers.get(b"content-type", b"").decode("latin-1"))
+    def label(self) -> Label:
+        return Label(media_type(self.get("content-type")), self.name)
 
     @property
     def name(self) -> str:
         """The file's name, or else the field's."""
         _, options = parse_options_header(self.headers.get(b"content-disposition"))
         return (options.get(b"filename") or options.get(b"name", b"")).decode(errors="replace")
+
+    def get(self, name: str) -> str:
+        return self.headers.get(name.encode(), b"").decode("latin-1")
 
     def skip(self) -> None:
         """Keep none of its data."""
@@ -40,7 +43,7 @@ class Splitter:
         self._parts: list[Part] = []
         self._name = self._value = b""
         self._headers: dict[bytes, bytes] = {}
-        boundary = parse_options_header(content_type)[1].get(b"boundary")
+        boundary = parse_options_header(effective_type(content_type))[1].get(b"boundary")
         if not boundary:
             raise InputError("the multipart body names no boundary", "bad_multipart")
         self.withheld_bytes = len(boundary) + 8

@@ -1,44 +1,35 @@
 import gzip
 import hashlib
 import io
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
-import brotli
 import numpy as np
 import pytest
-import zstandard
 from PIL import Image
 
-from gateway.traffic import FORM, IcapClient, encoded, form, is_placeholder, not_an_image, size_of
+from gateway.traffic import (
+    CODINGS,
+    FORM,
+    IcapClient,
+    encoded,
+    form,
+    is_placeholder,
+    not_an_image,
+    passed,
+    reason,
+    size_of,
+    svg_of,
+)
 from tilegate_benchmarks.icap_client import chunks, head
-from tilegate_gateway.icap.uploads import HELD_FORM_BYTES
+from tilegate_gateway.content import media_type
+from tilegate_gateway.icap.parts import HELD_FORM_BYTES
 
 JPEG = {"Content-Type": "image/jpeg"}
-BINARY = {"Content-Type": "application/octet-stream"}
-CODINGS = {
-    "gzip": gzip.compress,
-    "GZIP, br": lambda data: brotli.compress(gzip.compress(data), quality=1),
-    "x-gzip": lambda data: gzip.compress(b"") + gzip.compress(data[:9]) + gzip.compress(data[9:]),
-    "deflate": zlib.compress,
-    "identity, deflate": lambda data: zlib.compress(data, wbits=-15),
-    "br": lambda data: brotli.compress(data, quality=1),
-    "zstd": zstandard.compress,
-    "utf-8": lambda data: data,
-}
 MODES = pytest.mark.parametrize(
     "mode",
     [{}, {"preview": None}, {"preview": 0}, {"allow_204": True}, {"preview": 10**6}],
     ids=str,
 )
-
-
-def passed(answer, body):
-    return answer.status == 204 or (answer.body == body and "x-tilegate" not in answer.http_headers)
-
-
-def reason(answer):
-    return answer.http_headers["x-tilegate"].partition("reason=")[2]
 
 
 @pytest.mark.parametrize("service", ["respmod", "reqmod"])
@@ -76,10 +67,9 @@ def test_204_is_sent_only_where_the_client_allows_it(icap, coffee):
 
 
 @pytest.mark.parametrize("coding", ["utf-8", "gzip", "br"])
-def test_what_is_no_image_is_let_go_at_its_preview(icap, coding):
-    page = b"<!doctype html><p>" + not_an_image(100_000).hex().encode()
-    headers = {"Content-Type": "text/html", "Content-Encoding": coding}
-    answer = icap.respmod(CODINGS[coding](page), headers)
+def test_what_is_neither_image_nor_text_is_let_go_at_its_preview(icap, coding):
+    headers = {"Content-Type": "application/zip", "Content-Encoding": coding}
+    answer = icap.respmod(CODINGS[coding](not_an_image(100_000)), headers)
     assert (answer.status, answer.continued) == (204, False)
 
 
@@ -110,6 +100,72 @@ def test_an_svg_is_judged_but_a_page_that_begins_with_one_is_not(icap):
     assert reason(icap.respmod(markup, {"Content-Type": "text/xml"})) == "damaged"
 
 
+@pytest.mark.parametrize("preview", [None, 4096])
+def test_an_svg_is_found_behind_a_long_prolog(icap, cat, preview):
+    xml = {"Content-Type": "text/xml"}
+    for length, coding in [(5_000, "utf-8"), (5_000, "gzip"), (300_000, "br")]:
+        comment = b"<?xml version='1.0'?><!--" + not_an_image(length // 2).hex().encode() + b"-->"
+        headers = {**xml, "Content-Encoding": coding}
+        drawing, feed = (CODINGS[coding](comment + root) for root in (svg_of(cat), b"<feed/>"))
+        assert reason(icap.respmod(drawing, headers, preview=preview)) == "restricted"
+        assert passed(icap.respmod(feed, headers, preview=preview), feed)
+    endless = b"<!--" + b" " * 2**20 + b"-->" + svg_of(cat)
+    assert reason(icap.respmod(endless, xml, preview=preview)) == "not_an_image"
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("text/html; charset=utf-8, image/svg+xml", "image/svg+xml"),
+        ("IMAGE/SVG+XML ; a=b, */*, nonsense, ", "image/svg+xml"),
+        ('image/svg+xml; a="b\\", text/html"', "image/svg+xml"),
+        ('text/html;a="b, c", text/xml', "text/xml"),
+        ("text/ html", ""),
+    ],
+)
+def test_the_last_valid_type_counts(header, expected):
+    assert media_type(header) == expected
+
+
+def test_a_repeated_content_type_hides_no_svg(icap, cat):
+    headers = {"Content-Type": "text/html; charset=utf-8", "content-type": "image/svg+xml"}
+    assert size_of(icap.respmod(svg_of(cat), headers).body) == size_of(cat)
+
+
+@pytest.mark.parametrize(
+    ("declared", "start"),
+    [
+        ("image/vnd.dxf", b"  0\nSECTION\n  2\nHEADER\n"),
+        ("image/vnd.djvu", b"AT&TFORM\0\0\1\0DJVU"),
+        ("image/vnd.adobe.photoshop", b"8BPS\0\1"),
+        ("image/ktx2", b"\xabKTX 20\xbb\r\n\x1a\n"),
+        ("image/jpeg", b"<html>Not found"),
+        ("image/x-canon-cr2", b"II*\0\x10\0\0\0CR\2\0"),
+        ("application/octet-stream", b"II*\0 is no TIFF"),
+        ("application/octet-stream", b"\0\0\1\0\1\0 is no icon"),
+    ],
+)
+def test_what_no_browser_shows_passes_both_ways(icap, declared, start):
+    body, headers = start + b" and more" * 2000, {"Content-Type": declared}
+    assert passed(icap.respmod(body, headers), body) and passed(icap.reqmod(body, headers), body)
+
+
+def test_a_withheld_download_is_refused_and_not_swapped(icap, cat, samples):
+    tiff = encoded(Image.open(samples["chelsea"]), "TIFF")
+    link, img = {"Accept": "text/html,*/*"}, {"Accept": "image/avif,image/webp,*/*"}
+    for body, headers, asked in [
+        (cat, {**JPEG, "Content-Disposition": "Attachment; filename=pet.jpg"}, {}),
+        (cat, {"Content-Type": "application/octet-stream"}, link),
+        (cat, JPEG, {"Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "empty"}),
+        (tiff, {"Content-Type": "image/tiff"}, {}),
+    ]:
+        assert icap.respmod(body, headers, request_headers=asked).http_status == 403
+        assert is_placeholder(icap.respmod(body, headers, request_headers=img).body)
+    assert is_placeholder(icap.respmod(cat, JPEG, request_headers=link).body)
+    raw_photo = {"Content-Type": "image/x-nikon-nef"}
+    assert is_placeholder(icap.respmod(tiff, raw_photo, request_headers=img).body)
+
+
 def test_a_stand_in_has_its_own_headers_and_the_size_that_is_shown(icap, samples):
     exif = Image.Exif()
     exif[274] = 6
@@ -121,6 +177,7 @@ def test_a_stand_in_has_its_own_headers_and_the_size_that_is_shown(icap, samples
         "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT",
         "Cache-Control": "max-age=31536000",
         "Access-Control-Allow-Origin": "*",
+        "Cross-Origin-Resource-Policy": "cross-origin",
     }
     answer = icap.respmod(turned, original)
     assert size_of(answer.body) == upright.size
@@ -130,6 +187,7 @@ def test_a_stand_in_has_its_own_headers_and_the_size_that_is_shown(icap, samples
         "cache-control": "no-store",
         "x-tilegate": "block; reason=restricted",
         "access-control-allow-origin": "*",
+        "cross-origin-resource-policy": "cross-origin",
     }
 
 
@@ -139,7 +197,9 @@ def test_what_cannot_be_judged_is_withheld(icap, coffee):
     replacement = icap.respmod(bytes(vast))
     assert reason(replacement) == "too_many_pixels" and b'width="50000"' in replacement.body
     assert reason(icap.respmod(b"\x89PNG\r\n\x1a\n" + bytes(99))) == "damaged"
-    assert reason(icap.respmod(b"a format of tomorrow", JPEG)) == "not_an_image"
+    assert reason(icap.respmod(b"\xffDCB", {**JPEG, "Content-Encoding": "dcb"})) == "bad_encoding"
+    assert reason(icap.respmod(b"<drawing/>", {"Content-Type": "image/svg+xml"})) == "not_an_image"
+    assert reason(icap.respmod(b"\0\0\1\0\0\1" + bytes(9000), JPEG)) == "not_an_image"
     assert reason(icap.respmod(coffee, {"Content-Encoding": "gzip"})) == "bad_encoding"
     movie = {"Content-Type": "multipart/x-mixed-replace; boundary=frontier"}
     assert reason(icap.respmod(form(("1", "image/jpeg", coffee)), movie)) == "stream"
@@ -150,42 +210,9 @@ def test_each_awkward_file_gets_what_its_folder_says(icap, test_data):
     for path in paths:
         answer = icap.respmod(path.read_bytes(), JPEG, preview=None)
         action = answer.http_headers.get("x-tilegate", "allow").partition(";")[0]
-        assert action == path.parent.name, path.name
+        is_page = path.read_bytes().lstrip().lower().startswith((b"<!doctype html", b"<html"))
+        assert action == ("allow" if is_page else path.parent.name), path.name
     assert len(paths) > 20
-
-
-def piece(icap, data, first, last, headers, url="http://example.com/file"):
-    headers = {**headers, "Content-Range": f"bytes {first}-{last}/{len(data)}"}
-    return icap.respmod(data[first : last + 1], headers, status="206 Partial Content", url=url)
-
-
-@pytest.mark.parametrize("headers", [JPEG, BINARY, {"Content-Type": "text/plain"}], ids=str)
-def test_no_range_carries_a_piece_of_an_image(icap, cat, headers):
-    end = len(cat) - 1
-    for first, last in [(0, 1), (2, end), (0, end - 1), (5000, end)]:
-        answer = piece(
-            icap, cat, first, last, headers, f"http://example.com/{headers}".replace(" ", "")
-        )
-        assert (answer.http_status, reason(answer)) == (403, "partial")
-    several = {"Content-Type": "multipart/byteranges; boundary=frontier"}
-    answer = icap.respmod(form(("1", "image/jpeg", cat)), several, status="206 Partial Content")
-    assert answer.http_status == 403
-
-
-def test_a_range_of_a_whole_image_is_judged(icap, cat, coffee):
-    replacement = piece(icap, cat, 0, len(cat) - 1, JPEG)
-    assert replacement.http_status == 200 and is_placeholder(replacement.body)
-    assert "content-range" not in replacement.http_headers
-    assert passed(piece(icap, coffee, 0, len(coffee) - 1, JPEG), coffee)
-
-
-def test_video_can_be_sought_and_a_download_resumed(icap):
-    data, url = not_an_image(90_000), "http://example.com/archive"
-    assert piece(icap, data, 0, 1, {"Content-Type": "video/mp4"}).status == 204
-    assert piece(icap, data, 50_000, 89_999, {"Content-Type": "video/mp4"}).status == 204
-    assert icap.respmod(data, {**BINARY, "ETag": '"1"'}, url=url).status == 204
-    assert piece(icap, data, 50_000, 89_999, {**BINARY, "ETag": '"1"'}, url).status == 204
-    assert piece(icap, data, 50_000, 89_999, {**BINARY, "ETag": '"2"'}, url).http_status == 403
 
 
 @MODES

@@ -23,9 +23,13 @@ from gateway.traffic import (
     BackgroundGateway,
     IcapClient,
     call,
+    data_url,
+    encoded,
     eventually,
     form,
     not_an_image,
+    passed,
+    reason,
     size_of,
 )
 from tilegate.decision.verdict import Action, Verdict
@@ -115,6 +119,29 @@ def test_on_error_pass_lets_only_unjudged_images_go_and_logs_them(lenient, cat):
     ]
 
 
+def test_on_incomplete_opens_the_filter_to_nothing_else(cats_server, lenient, gateway, coffee):
+    picture = Image.open(io.BytesIO(coffee))
+    frames = encoded(picture, "PNG", save_all=True, append_images=[picture.rotate(180)])
+    incomplete, damaged = frames[:-50_000] + bytes(50_000), coffee[:3] + bytes(9000)
+    with BackgroundGateway(cats_server, "--on-incomplete=pass") as chosen:
+        tags = set()
+        for each, expected in [(gateway, [0, 0]), (chosen, [1, 0]), (lenient, [1, 1])]:
+            with IcapClient(each.icap_port) as icap:
+                answers = [(icap.respmod(body), body) for body in (incomplete, damaged)]
+            assert [passed(*answer) for answer in answers] == expected
+            tags.add(answers[0][0].headers["istag"])
+        assert chosen.decisions()[0]["complete"] is False and len(tags) == 3
+
+
+def test_an_embedded_picture_past_the_limit_is_replaced(icap, coffee):
+    page = b'<img src="%b"><p>The end' % data_url(coffee + bytes(2**20))
+    answer = icap.respmod(
+        gzip.compress(page), {"Content-Type": "text/html", "Content-Encoding": "gzip"}
+    )
+    assert reason(answer) == "too_many_bytes" and answer.body.endswith(b'"><p>The end')
+    assert data_url(coffee)[100:200] not in answer.body
+
+
 def test_an_image_past_the_limit_is_withheld_and_other_bodies_are_not(gateway, icap, coffee):
     large = coffee + bytes(2**20)
     bombs = {"gzip": gzip.compress, "br": brotli.compress, "zstd": zstandard.compress, "": bytes}
@@ -169,12 +196,18 @@ def test_a_long_http_header_is_refused(gateway):
     assert b" 431 " in first_line(gateway.http_port, start + b"0\r\nX: " + b"x" * 2**17)
 
 
-def test_slow_senders_are_dropped(cats_server, cat):
+def test_slow_senders_are_dropped_and_silent_streams_are_not(cats_server, cat):
     post = head("POST /v1/moderate HTTP/1.1", {"Host": "gateway", "Content-Length": 10**6})
     with BackgroundGateway(cats_server, "--slow-seconds=0.3") as gateway:
         assert b" 408 " in first_line(gateway.icap_port, b"RESPMOD ")
         assert b" 408 " in first_line(gateway.icap_port, RESPMOD + chunks(cat)[:9000])
         assert b" 408 " in first_line(gateway.http_port, post + b"a start")
+        with IcapClient(gateway.icap_port) as silent:
+            silent.socket.sendall(RESPMOD)
+            for piece in (b"1\r\n{\r\n", chunks(b"}")):
+                time.sleep(0.5)
+                silent.socket.sendall(piece)
+            assert silent.read().body == b"{}"
         for port in (gateway.icap_port, gateway.http_port):
             connection = socket.create_connection(("127.0.0.1", port))
             with connection, pytest.raises(ConnectionError):

@@ -1,15 +1,19 @@
 """A server whose policy is replaced, and which then stops."""
 
+import base64
 import json
 from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 
 from gateway.traffic import (
     BackgroundGateway,
     IcapClient,
     c_icap,
     call,
+    data_url,
+    encoded,
     eventually,
     is_placeholder,
     running_squid,
@@ -68,6 +72,15 @@ def test_with_the_server_stopped_only_what_is_no_image_passes(story, coffee):
     assert story.icap.respmod(b"plain text").status == 204
     response = call(story.gateway.http_port, "POST", "/v1/moderate", coffee)
     assert (response.status, response.headers["Retry-After"]) == (503, "1")
+
+
+def test_with_the_server_stopped_a_page_loses_only_its_pictures(story, coffee):
+    spacer = data_url(encoded(Image.new("P", (1, 1)), "GIF"))
+    start = b'<img src="%b"><img src="data:image/jpeg;base64,' % spacer
+    page = start + base64.b64encode(coffee) + b'">'
+    answer = story.icap.respmod(page, {"Content-Type": "text/html"})
+    assert answer.http_status == 200 and answer.body.startswith(start)
+    assert is_placeholder(base64.b64decode(answer.body[len(start) : -2]))
 
 
 def test_with_the_server_stopped_c_icap_gets_no_image(story, coffee, tmp_path):

@@ -4,7 +4,9 @@ import gzip
 import http.client
 import io
 import socket
-from contextlib import closing, suppress
+import zlib
+from contextlib import closing, contextmanager, suppress
+from queue import SimpleQueue
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from gateway.traffic import (
     FORM,
     c_icap,
     call,
+    data_url,
     encoded,
     form,
     is_placeholder,
@@ -22,7 +25,7 @@ from gateway.traffic import (
     size_of,
 )
 from tilegate_benchmarks.icap_client import head
-from tilegate_gateway.icap.uploads import HELD_FORM_BYTES
+from tilegate_gateway.icap.parts import HELD_FORM_BYTES
 
 
 @pytest.fixture(scope="module")
@@ -87,11 +90,56 @@ def test_squid_gives_no_range_of_a_cat_and_any_range_of_a_film(squid, origin, ca
     assert call(squid, "GET", origin.offer(film, "video/mp4"), None, asked).data == film[100:20100]
 
 
-def test_an_event_comes_through_squid_while_its_stream_is_open(squid, origin):
-    with closing(http.client.HTTPConnection("127.0.0.1", squid, timeout=60)) as connection:
-        connection.request("GET", f"{origin.url}/events")
-        assert connection.getresponse().readline().startswith(b"data: x")
-    origin.stream_may_end.set()
+@contextmanager
+def opened(squid, url):
+    with closing(http.client.HTTPConnection("127.0.0.1", squid, timeout=20)) as connection:
+        connection.request("GET", url)
+        yield connection.getresponse()
+
+
+@pytest.mark.parametrize(
+    ("declared", "pieces"),
+    [
+        ("text/event-stream", [b":\n\n", b"data: 1\n\n", b"d", b"ata:", b"2\n\n"]),
+        ("application/x-ndjson", [b"1\n", b"{}\n"]),
+        ("application/json", [b" ", b"\n", b"[]"]),
+        ("text/plain", [b"o", b"k"]),
+        ("text/html", [b"<", b"p>"]),
+        ("application/grpc-web", [b"\0\0\0\0\1a", b"\0"]),
+    ],
+)
+def test_a_streams_header_and_each_piece_come_through_squid_at_once(
+    squid, origin, declared, pieces
+):
+    stream = SimpleQueue()
+    with opened(squid, origin.offer(stream, declared)) as response:
+        for piece in [*pieces, b""]:
+            stream.put(piece)
+            assert response.read(len(piece) or None) == piece
+
+
+def test_a_compressed_stream_flows_and_loses_only_its_cats(squid, origin, cat, coffee):
+    stream, packer, unpacker = SimpleQueue(), zlib.compressobj(wbits=31), zlib.decompressobj(31)
+    url = origin.offer(stream, "text/event-stream", Content_Encoding="gzip")
+    with opened(squid, url) as response:
+        for picture in (coffee, cat, coffee + b"1", coffee + b"12"):
+            event, received = b"data: %b\n\n" % data_url(picture), b""
+            stream.put(packer.compress(event) + packer.flush(zlib.Z_SYNC_FLUSH))
+            while not received.endswith(b"\n\n"):
+                received += unpacker.decompress(response.read1())
+            assert (received == event) == (picture != cat) and len(received) == len(event)
+        stream.put(b"")
+
+
+def test_a_cat_that_calls_itself_a_stream_is_withheld_however_late(squid, origin, cat):
+    assert is_placeholder(call(squid, "GET", origin.offer(cat, "text/event-stream")).data)
+    stream = SimpleQueue()
+    with opened(squid, origin.offer(stream, "text/event-stream")) as response:
+        for piece in (cat[:1], cat[1:], b""):
+            stream.put(piece)
+        with pytest.raises(http.client.IncompleteRead) as broken:
+            response.read()
+        assert not broken.value.partial
 
 
 def test_squid_forwards_no_upload_with_a_cat(squid, origin, cat, coffee):

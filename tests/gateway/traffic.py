@@ -1,5 +1,7 @@
 """Bodies to send, and the programs and the origin to send them with."""
 
+import base64
+import gzip
 import http.client
 import io
 import json
@@ -11,11 +13,14 @@ import subprocess
 import tempfile
 import threading
 import time
+import zlib
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import brotli
 import pytest
+import zstandard
 from PIL import Image
 
 from tilegate_benchmarks import gateway_process, icap_client
@@ -24,6 +29,16 @@ from tilegate_server.listener import free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 FORM = {"Content-Type": "multipart/form-data; boundary=frontier"}
+CODINGS = {
+    "gzip": gzip.compress,
+    "GZIP, br": lambda data: brotli.compress(gzip.compress(data), quality=1),
+    "x-gzip": lambda data: gzip.compress(b"") + gzip.compress(data[:9]) + gzip.compress(data[9:]),
+    "deflate": zlib.compress,
+    "identity, deflate": lambda data: zlib.compress(data, wbits=-15),
+    "br": lambda data: brotli.compress(data, quality=1),
+    "zstd": zstandard.compress,
+    "utf-8": lambda data: data,
+}
 
 
 class BackgroundGateway(gateway_process.BackgroundGateway):
@@ -42,6 +57,24 @@ class IcapClient(icap_client.IcapClient):
         asked = head(f"{method} http://example.com/upload HTTP/1.1", fields)
         sections = f"req-hdr=0, {'null' if body is None else 'req'}-body"
         return self._call("REQMOD", sections, asked, body, preview, allow_204)
+
+
+def passed(answer, body):
+    return answer.status == 204 or (answer.body == body and "x-tilegate" not in answer.http_headers)
+
+
+def reason(answer):
+    return answer.http_headers["x-tilegate"].partition("reason=")[2]
+
+
+def data_url(picture, declared=b"image/jpeg"):
+    return b"data:%b;base64,%b" % (declared, base64.b64encode(picture))
+
+
+def svg_of(picture):
+    size = b'width="%d" height="%d"' % size_of(picture)
+    markup = b'<svg xmlns="http://www.w3.org/2000/svg" %b><image %b href="%b"/></svg>'
+    return markup % (size, size, data_url(picture))
 
 
 def encoded(picture, kind="JPEG", **options):
@@ -73,6 +106,19 @@ def form(*files):
         for name, kind, data in files
     )
     return b"".join(parts) + b"--frontier--\r\n"
+
+
+def ranges_of(data, headers, *spans):
+    """The body and the headers of a 206. Each span is a first and a last byte."""
+    pieces = [
+        (f"bytes {first}-{last}/{len(data)}", data[first : last + 1]) for first, last in spans
+    ]
+    if len(pieces) == 1:
+        return pieces[0][1], {**headers, "Content-Range": pieces[0][0]}
+    start = "\r\n--frontier\r\nContent-Type: {}\r\nContent-Range: {}\r\n\r\n"
+    parts = (start.format(headers["Content-Type"], span).encode() + part for span, part in pieces)
+    several = {**headers, "Content-Type": "multipart/byteranges; boundary=frontier"}
+    return b"".join(parts) + b"\r\n--frontier--\r\n", several
 
 
 def eventually(condition, patience_s=60):
@@ -148,11 +194,11 @@ class Origin(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.files, self.uploads = {}, []
-        self.stream_may_end = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def offer(self, data, content_type, **headers):
+        """`data` may be a queue, whose pieces are sent as they come, until an empty one."""
         path = f"/{len(self.files)}"
         self.files[path] = data, {"Content-Type": content_type, **headers}
         return self.url + path
@@ -165,17 +211,17 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        if self.path == "/events":
-            self._start(200, {"Content-Type": "text/event-stream", "Connection": "close"})
-            self.wfile.write(b"data: " + b"x" * 80 + b"\n\n")
-            self.server.stream_may_end.wait(120)
+        data, headers = self.server.files[self.path.partition("?")[0]]
+        if not isinstance(data, bytes):
+            self._start(200, {**headers, "Transfer-Encoding": "chunked"})
+            while piece := data.get(timeout=120):
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+            self.wfile.write(b"0\r\n\r\n")
             return
-        data, headers = self.server.files[self.path]
         status = 200
         if asked := self.headers["Range"]:
-            first, last = map(int, asked.removeprefix("bytes=").split("-"))
-            headers = {**headers, "Content-Range": f"bytes {first}-{last}/{len(data)}"}
-            status, data = 206, data[first : last + 1]
+            spans = [map(int, span.split("-")) for span in asked.removeprefix("bytes=").split(",")]
+            status, (data, headers) = 206, ranges_of(data, headers, *spans)
         self._start(status, {**headers, "Content-Length": len(data)})
         self.wfile.write(data)
 

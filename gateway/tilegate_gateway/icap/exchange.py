@@ -88,21 +88,61 @@ class Exchange:
         """The header of the HTTP message that is to be judged."""
         self.held = bytearray()
         """What has been read of the body and not let go."""
+        self.received_bytes = 0
         self.ended = not request.has_body
         self.is_released = False
-        """Some of the body has been let go."""
+        """Some of the message has been let go."""
         self._connection = connection
         self.budget = budget
         self._in_preview = request.has_preview
         self._allows_204 = "204" in request.icap.get("allow").replace(",", " ").split()
 
-    async def read(self) -> bytes:
+    @property
+    def is_answering(self) -> bool:
+        """The answer's header has been sent, and can no longer be changed."""
+        return self._connection.is_answering
+
+    async def read(self, *, may_idle: bool = False) -> bytes:
         """The next piece of the body, which is also added to `held`. Empty at the end."""
         # Counted afterwards, a first piece could be refused before it is known to be an image's.
         self.budget.hold(len(self.held))
-        piece = await self._next_piece(self.budget, past_preview=True)
+        return await self.read_on(may_idle=may_idle)
+
+    async def read_on(self, *, may_idle: bool) -> bytes:
+        """As `read`, for a caller that keeps within the memory budget by itself."""
+        piece = await self._next_piece(None if may_idle else self.budget, past_preview=True)
         self.held += piece
+        self.received_bytes += len(piece)
         return piece
+
+    async def read_until(self, deadline: float | None, held_bytes: int) -> None:
+        """Read until so much is held, memory is short, or the loop's clock is past `deadline`.
+
+        A preview is read to its end in any case, because it cannot be answered before that.
+        """
+        while self._in_preview and not self.ended:
+            await self.read_on(may_idle=False)
+        try:
+            async with asyncio.timeout_at(deadline) as limit:
+                while len(self.held) < held_bytes and not (self.held and self.budget.is_spent):
+                    if not await self.read_on(may_idle=deadline is not None):
+                        return
+                    self.budget.note(max(self.budget.held_bytes, len(self.held)))
+        except TimeoutError:
+            if not limit.expired():
+                raise
+
+    async def begin_answer(self, http_head: bytes) -> None:
+        """Send the header now. The body follows through `release` or `send`."""
+        kind = "req" if self.request.method == "REQMOD" else "res"
+        body = f"{kind if self.request.has_body else 'null'}-body={len(http_head)}"
+        sections = f"{kind}-hdr=0, {body}" if http_head else body
+        self._allows_204, self.is_released, self._connection.is_answering = False, True, True
+        await self._connection.send(self._connection.head(HTTPStatus.OK, (), sections), http_head)
+
+    async def send(self, data: bytes | bytearray, *, is_last: bool = False) -> None:
+        await self._connection.send(*_chunk(data), b"0\r\n\r\n" if is_last else b"")
+        self._connection.is_answering = not is_last
 
     async def release(self, keep: int = 0) -> None:
         """Let all but the last `keep` held bytes go on their way."""
@@ -110,9 +150,9 @@ class Exchange:
             return
         count = max(0, len(self.held) - keep)
         if not self._allows_204:
-            start = b"" if self.is_released else self._echo_start()
-            self._connection.is_answering = True
-            await self._connection.send(start, *_chunk(self.held[:count]))
+            if not self.is_answering:
+                await self.begin_answer(self.head.raw)
+            await self.send(self.held[:count])
         self.is_released = True
         del self.held[:count]
         self.budget.hold(0)
@@ -124,9 +164,9 @@ class Exchange:
             return
         await self.release()
         while piece := await self._next_piece(None):
-            await self._connection.send(*_chunk(piece))
+            await self.send(piece)
         if self.request.has_body:
-            await self._connection.send(b"0\r\n\r\n")
+            await self.send(b"", is_last=True)
         self._connection.is_answering = False
 
     async def answer_with(self, response: HttpResponse) -> None:
@@ -144,12 +184,6 @@ class Exchange:
     async def answer_options(self, fields: Fields) -> None:
         await self._discard_rest()
         await self._connection.send(self._connection.head(HTTPStatus.OK, fields))
-
-    def _echo_start(self) -> bytes:
-        kind, raw = "req" if self.request.method == "REQMOD" else "res", self.head.raw
-        body = f"{kind if self.request.has_body else 'null'}-body={len(raw)}"
-        sections = f"{kind}-hdr=0, {body}" if raw else body
-        return self._connection.head(HTTPStatus.OK, (), sections) + raw
 
     async def _discard_rest(self) -> None:
         self.held.clear()

@@ -36,6 +36,11 @@ class Head:
         """A request's URL, or a response's status code."""
         return self.words[1] if len(self.words) > 1 else ""
 
+    def changed(self, dropped: tuple[str, ...], added: Fields = ()) -> bytes:
+        """A response's header without the `dropped` fields."""
+        kept = [field for field in self.fields if field[0] not in dropped]
+        return write_head(" ".join(self.words) or "HTTP/1.1 200 OK", [*kept, *added])
+
 
 class _Collector:
     def __init__(self) -> None:

@@ -1,56 +1,135 @@
-"""Partial responses. A piece of an image cannot be judged, and a later piece cannot be told."""
+"""Partial responses. A piece of an image cannot be judged, and a later piece cannot be told.
 
-import hashlib
+So the rule is about one byte, the seventeenth, without which no image opens. It is sent only in a
+piece that begins the file and shows it to be no image, or when the file is known to be harmless.
+"""
+
 import re
 from dataclasses import dataclass
 from typing import Self
 
-from cachetools import LRUCache
-
+from tilegate.errors import ImageError
+from tilegate.imaging.formats import MAX_PROLOG_BYTES, sniff
+from tilegate_gateway.content import Kind, Label, classify
 from tilegate_gateway.icap.heads import Head
-from tilegate_gateway.icap.parser import Request
+from tilegate_gateway.icap.inspection import Inspection, require_passed
+from tilegate_gateway.icap.known_files import KnownFiles
+from tilegate_gateway.icap.parts import PartCheck
+from tilegate_gateway.multipart import Part
 
-_RANGE = re.compile(r"bytes[ =]+([0-9]{1,19})-([0-9]{1,19})/([0-9]{1,19}|\*)", re.IGNORECASE)
-_READ_IN_PIECES = ("video/", "audio/", "application/pdf")
-_REMEMBERED_FILES = 50_000
+_RANGE = re.compile(r"bytes[ =]+([0-9]{1,19})-([0-9]{1,19})/(?:([0-9]{1,19})|\*)", re.IGNORECASE)
+PROBE_BYTES = 16
+"""The longest start of a file that passes though it is too short to tell."""
 
 
 @dataclass(frozen=True)
 class Extent:
-    """How much of its file a response holds."""
+    """How much of its file a body holds."""
 
-    has_start: bool
+    first: int
     is_whole: bool
-    file_size: str
+    file_size: int | None
 
     @classmethod
     def of(cls, response: Head) -> Self:
-        if response.subject != "206":
-            return cls(True, True, response.get("content-length"))
-        if not (found := _RANGE.fullmatch(response.get("content-range"))):
-            return cls(False, False, "")
-        has_start = int(found[1]) == 0
-        return cls(has_start, has_start and found[3] == str(int(found[2]) + 1), found[3])
+        if response.subject == "206":
+            return cls.of_range(response.get("content-range"))
+        length = response.get("content-length")
+        return cls(0, True, int(length) if length.isdecimal() and len(length) < 20 else None)
+
+    @classmethod
+    def of_range(cls, content_range: str) -> Self:
+        """A piece that does not say where it lies may be the start."""
+        if not (found := _RANGE.fullmatch(content_range.strip())):
+            return cls(0, False, None)
+        first, size = int(found[1]), int(found[3]) if found[3] else None
+        return cls(first, first == 0 and size == int(found[2]) + 1, size)
 
 
-class KnownFiles:
-    """What the first bytes of recent files showed, so that a download can be resumed."""
+class Piece:
+    """Decides on one piece of a file. The `check` methods raise `ImageError` or `Withheld`."""
 
-    def __init__(self) -> None:
-        self._is_image = LRUCache[bytes, bool](_REMEMBERED_FILES)
+    def __init__(
+        self, inspection: Inspection, files: KnownFiles, extent: Extent, label: Label
+    ) -> None:
+        self._inspection = inspection
+        self._files = files
+        self._extent = extent
+        self._label = label
+        self._known = files.find(inspection.exchange.request, extent.file_size)
 
-    def note(self, request: Request, extent: Extent, is_image: bool) -> None:
-        if request.http_request.subject and extent.file_size.isdecimal():
-            self._is_image[_key(request, extent)] = is_image
+    @property
+    def may_be_of_allowed_image(self) -> bool:
+        """If so, all of the piece is to be read for `is_of_allowed_image`."""
+        return bool(self._known and self._known.fingerprint)
 
-    def may_be_image(self, request: Request, extent: Extent, declared: str) -> bool:
-        """Guess for a range whose bytes do not show the type of its file."""
-        if declared.startswith("image/"):
-            return True
-        return self._is_image.get(_key(request, extent), not declared.startswith(_READ_IN_PIECES))
+    def is_of_allowed_image(self, piece: bytes | bytearray) -> bool:
+        """The image is decided on again, since the rules or the profile may be others now."""
+        if not (self._known and (image := self._known.fingerprint)):
+            return False
+        blocks = image.matching_blocks(self._extent.first, piece)
+        if blocks is None:
+            self._known = None
+            return False
+        if not (blocks or self._known.is_surely_same):
+            return False
+        if not (decision := self._inspection.again(image.digest)):
+            return False
+        require_passed(decision)
+        return True
+
+    def check_start(self, kind: Kind | None, start: bytes, length: int) -> None:
+        """For a piece of `length` bytes that begins its file. `start` is decoded."""
+        request, size, known = (
+            self._inspection.exchange.request,
+            self._extent.file_size,
+            self._known,
+        )
+        if kind in (Kind.TEXT, Kind.OTHER):
+            # The start of a text does not clear a picture that was found further on.
+            if not (known and known.is_surely_same):
+                self._files.note(request, size, is_harmless=True)
+        elif length > PROBE_BYTES or sniff(start):
+            if not self.may_be_of_allowed_image:
+                self._files.note(request, size, is_harmless=False)
+            raise _partial()
+
+    def check_later(self) -> None:
+        known = self._known
+        if known and (known.fingerprint or not known.is_harmless):
+            raise _partial()
+        is_near_start = self._extent.first <= PROBE_BYTES
+        if (self._label.says_image or is_near_start) and not (known and known.is_surely_same):
+            raise _partial()
 
 
-def _key(request: Request, extent: Extent) -> bytes:
-    asked, answer = request.http_request, request.http_response
-    version = (answer.get("etag"), answer.get("last-modified"), extent.file_size)
-    return hashlib.sha256(repr((asked.get("host"), asked.subject, version)).encode()).digest()
+class RangeCheck(PartCheck):
+    """Checks a part of `multipart/byteranges`."""
+
+    def __init__(self, files: KnownFiles, inspection: Inspection, part: Part) -> None:
+        super().__init__(inspection, part)
+        self._extent = Extent.of_range(part.get("content-range"))
+        self._piece = Piece(inspection, files, self._extent, part.label)
+
+    def _classify(self) -> Kind | None:
+        part, piece = self.part, self._piece
+        if self._extent.is_whole:
+            return super()._classify()
+        if piece.may_be_of_allowed_image:
+            if not part.ended:
+                return None
+            if piece.is_of_allowed_image(part.data):
+                return Kind.OTHER
+        if self._extent.first:
+            piece.check_later()
+            return Kind.TEXT if part.label.says_text else Kind.OTHER
+        start = bytes(part.data[:MAX_PROLOG_BYTES])
+        kind = classify(start, part.label, ended=False)
+        if not (part.ended or (kind and len(part.data) > PROBE_BYTES)):
+            return None
+        piece.check_start(kind, start, len(part.data))
+        return kind if kind is Kind.TEXT else Kind.OTHER
+
+
+def _partial() -> ImageError:
+    return ImageError("a piece of what may be an image cannot be judged", "partial")

@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw
 
 from tilegate.errors import ImageError, TilegateError
 from tilegate.geometry import Geometry
-from tilegate.imaging import display_size, read_views
+from tilegate.imaging import display_size, read_views, sniff
+from tilegate_gateway.content import SVG_TYPE
 from tilegate_gateway.icap.exchange import HttpResponse
 from tilegate_gateway.icap.heads import Fields, Head, write_head
 from tilegate_gateway.records import Decision
@@ -24,12 +25,12 @@ _PAPER, _INK = (0xD9, 0xDC, 0xE1), (0x8A, 0x90, 0x99)
 # The rest of the original's fields describe its bytes, or would let a cache keep ours as those.
 _KEPT_FIELDS = (
     "access-control-",
-    "cross-context-resource-policy",
+    "cross-origin-resource-policy",
     "date",
     "location",
     "set-cookie",
     "strict-transport-security",
-    "timing-allow-context",
+    "timing-allow-origin",
     "vary",
     "www-authenticate",
 )
@@ -51,7 +52,14 @@ class Replacements:
         self._blur = blur
         self._made = LRUCache[bytes, Picture](_CACHE_BYTES, lambda made: len(made.data) + 512)
 
-    async def picture(self, image: bytes, original: Head, decision: Decision) -> HttpResponse:
+    async def response(self, image: bytes, original: Head, decision: Decision) -> HttpResponse:
+        picture = await self.picture(image, decision)
+        has_own_status = original.subject not in ("", "206")
+        status = " ".join(original.words[1:]) if has_own_status else "200 OK"
+        kept = [field for field in original.fields if field[0].startswith(_KEPT_FIELDS)]
+        return _response(status, kept, picture.media_type, picture.data, decision)
+
+    async def picture(self, image: bytes, decision: Decision) -> Picture:
         """A replacement of the same size as `image`, which may be only the start of its file."""
         blur = self._blur and not isinstance(decision.outcome, TilegateError)
         key = decision.digest and decision.digest + bytes([blur])
@@ -60,10 +68,22 @@ class Replacements:
             picture = await asyncio.to_thread(_draw, image, blur)
             if key:
                 self._made[key] = picture
-        has_own_status = original.subject not in ("", "206")
-        status = " ".join(original.words[1:]) if has_own_status else "200 OK"
-        kept = [field for field in original.fields if field[0].startswith(_KEPT_FIELDS)]
-        return _response(status, kept, picture.media_type, picture.data, decision)
+        return picture
+
+    async def embedded(self, image: bytes, decision: Decision) -> bytes:
+        """For a `data:` URL, whose type stays. Browsers sniff every format there but SVG."""
+        if sniff(image) == "SVG":
+            return _svg_placeholder(await asyncio.to_thread(_size, image)).data
+        return (await self.picture(image, decision)).data
+
+
+def own_fields(body: bytes, decision: Decision) -> Fields:
+    """The fields of a body that is not the origin's."""
+    return [
+        ("Content-Length", str(len(body))),
+        ("Cache-Control", "no-store"),
+        ("X-Tilegate", f"{decision.outcome.action}; reason={decision.outcome.reason}"),
+    ]
 
 
 def refusal(title: str, decision: Decision) -> HttpResponse:
@@ -78,22 +98,22 @@ def refusal(title: str, decision: Decision) -> HttpResponse:
 def _response(
     status: str, kept: Fields, content_type: str, body: bytes, decision: Decision
 ) -> HttpResponse:
-    fields = [
-        ("Content-Type", content_type),
-        ("Content-Length", str(len(body))),
-        ("Cache-Control", "no-store"),
-        ("X-Tilegate", f"{decision.outcome.action}; reason={decision.outcome.reason}"),
-    ]
-    return HttpResponse(write_head(f"HTTP/1.1 {status}", [*fields, *kept]), body)
+    fields = [("Content-Type", content_type), *own_fields(body, decision), *kept]
+    return HttpResponse(write_head(f"HTTP/1.1 {status}", fields), body)
+
+
+def _size(image: bytes) -> tuple[int, int]:
+    try:
+        return display_size(image)
+    except ImageError:
+        return 1, 1
 
 
 def _draw(image: bytes, blur: bool) -> Picture:
-    try:
-        width, height = size = display_size(image)
-    except ImageError:
-        return _placeholder((1, 1))
+    width, height = size = _size(image)
+    # A file of a few bytes can claim any size, and SVG costs nothing at any size.
     if width * height > _MAX_DRAWN_PIXELS or max(size) > _MAX_DRAWN_SIDE:
-        return _vast_placeholder(size)
+        return _svg_placeholder(size)
     if blur:
         with suppress(ImageError):  # Triton's machine may have a decoder that this one lacks
             return _blurred(image, size)
@@ -111,13 +131,13 @@ def _placeholder(size: tuple[int, int]) -> Picture:
     return _saved(picture, "PNG")
 
 
-def _vast_placeholder(size: tuple[int, int]) -> Picture:
-    """A file of a few bytes can claim any size, and SVG costs nothing at any size."""
+def _svg_placeholder(size: tuple[int, int]) -> Picture:
+    """Its only `>` is its last byte but one, so that its base64 has no `+` to be escaped."""
     markup = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}">'
-        f'<rect width="100%" height="100%" fill="rgb{_PAPER}"/></svg>'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}" '
+        f'style="background:rgb{_PAPER}" id="withheld"/>\n'
     )
-    return Picture("image/svg+xml", markup.encode())
+    return Picture(SVG_TYPE, markup.encode())
 
 
 def _blurred(image: bytes, size: tuple[int, int]) -> Picture:

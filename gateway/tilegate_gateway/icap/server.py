@@ -13,8 +13,11 @@ from tilegate.imaging import SNIFF_BYTES
 from tilegate_gateway.gate import Gate
 from tilegate_gateway.icap.exchange import Connection, Exchange
 from tilegate_gateway.icap.heads import Fields, IcapError
+from tilegate_gateway.icap.inspection import Inspection
+from tilegate_gateway.icap.known_files import KnownFiles
 from tilegate_gateway.icap.parser import Request
-from tilegate_gateway.icap.responses import Responses
+from tilegate_gateway.icap.replacements import Replacements
+from tilegate_gateway.icap.responses import Response
 from tilegate_gateway.icap.uploads import filter_upload
 from tilegate_gateway.query import parse_profile
 from tilegate_gateway.records import RequestContext
@@ -29,7 +32,8 @@ class IcapServer:
     def __init__(self, gate: Gate, settings: IcapSettings) -> None:
         self._gate = gate
         self._settings = settings
-        self._responses = Responses(gate)
+        self._known_files = KnownFiles()
+        self._replacements = Replacements(blur=gate.handling.replacement == "blur")
         self._open: set[Connection] = set()
         self._busy: set[Connection] = set()
         self._is_stopping = False
@@ -110,11 +114,12 @@ class IcapServer:
         elif not request.has_body:
             await exchange.let_pass()
         elif method == "RESPMOD":
-            await self._responses.filter(exchange, RequestContext("respmod", client, profile, url))
+            context = RequestContext("respmod", client, profile, url)
+            inspection = Inspection(self._gate, exchange, context)
+            await Response(inspection, self._known_files, self._replacements).filter()
         else:
-            await filter_upload(
-                self._gate, exchange, RequestContext("reqmod", client, profile, url)
-            )
+            context = RequestContext("reqmod", client, profile, url)
+            await filter_upload(Inspection(self._gate, exchange, context))
 
     def _options(self, method: str) -> Fields:
         return [

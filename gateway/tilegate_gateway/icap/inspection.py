@@ -1,0 +1,69 @@
+"""The decisions on the images of one HTTP message."""
+
+import asyncio
+from collections.abc import Sequence
+
+from tilegate.errors import TilegateError
+from tilegate_gateway.content import Label, may_be_lookalike
+from tilegate_gateway.gate import Gate
+from tilegate_gateway.icap.exchange import Exchange
+from tilegate_gateway.records import Decision, RequestContext
+from tilegate_gateway.text.scanner import FRAGMENT_BYTES, Embedded, Segment
+
+
+class Withheld(Exception):
+    """The message may not pass as it is."""
+
+    def __init__(self, decision: Decision) -> None:
+        self.decision = decision
+
+
+class Inspection:
+    def __init__(self, gate: Gate, exchange: Exchange, context: RequestContext) -> None:
+        self.gate = gate
+        self.exchange = exchange
+        self.limit = gate.limits.body_bytes
+        self._context = context
+        self._has_image = False
+
+    async def image(self, image: bytes, label: Label) -> Decision:
+        self._has_image = True
+        may_be_other = may_be_lookalike(image, label)
+        return await self.gate.decide(image, self._context, may_be_other=may_be_other)
+
+    def again(self, digest: bytes) -> Decision | None:
+        self._has_image = True
+        return self.gate.decide_again(digest, self._context)
+
+    def unjudged(self, error: TilegateError) -> Decision:
+        self._has_image = True
+        return self.gate.decide_unjudged(error, self._context)
+
+    async def withheld_pictures(self, segments: Sequence[Segment]) -> dict[int, Decision]:
+        """Judges the pictures all at once. The keys are indices of `segments`."""
+        found = {at: each for at, each in enumerate(segments) if isinstance(each, Embedded)}
+        if not found:
+            return {}
+        decisions = await asyncio.gather(*map(self._embedded, found.values()))
+        pairs = zip(found, decisions, strict=True)
+        return {at: decision for at, decision in pairs if decision.result == "withheld"}
+
+    async def require_clean(self, segments: Sequence[Segment]) -> None:
+        for decision in (await self.withheld_pictures(segments)).values():
+            raise Withheld(decision)
+
+    def count_if_no_image(self) -> None:
+        if not self._has_image:
+            self.gate.records.not_images.labels(self._context.via).inc()
+
+    async def _embedded(self, found: Embedded) -> Decision:
+        if found.error:
+            return self.unjudged(found.error)
+        self._has_image = True
+        may_be_other = len(found.picture) < FRAGMENT_BYTES
+        return await self.gate.decide(found.picture, self._context, may_be_other=may_be_other)
+
+
+def require_passed(decision: Decision) -> None:
+    if decision.result == "withheld":
+        raise Withheld(decision)
