@@ -143,6 +143,7 @@ OVERSIZED: dict[str, dict[str, Callable[[], bytes]]] = {
             saved("BMP"), b"BM", 18, struct.pack("<IIHHI", 8000, 8000, 1, 8, 1)
         ),
         "SVG elements": lambda: svg("<g/>" * _MANY),
+        "SVG nesting": lambda: svg("<g>" * 5000 + "</g>" * 5000),
         "SVG entities": _svg_entities,
         "SVG copies": _svg_copies,
         "SVG filter": lambda: COSTLY_SVG,

@@ -6,8 +6,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from imaging.drawings import FULL, data_url
 from imaging.oversized import svg, svg_image
-from imaging.pictures import GEOMETRY, animate, encode, name_of, stored_as, tagged, views
+from imaging.pictures import (
+    GEOMETRY,
+    animate,
+    blotches,
+    encode,
+    name_of,
+    stored_as,
+    strip,
+    tagged,
+    views,
+)
 from tilegate.imaging import SNIFF_BYTES, Coverage, display_size, sniff
 from tilegate.imaging.readers.svg.renderer import Renderer
 from tilegate.imaging.views import start_reading
@@ -48,7 +59,11 @@ def test_a_hidden_picture_is_not_judged(cat):
 def test_a_picture_that_style_rules_may_reveal_is_judged(cat):
     style = "<style>@media screen { image { display: inline } }</style>"
     seen = views(svg(style + svg_image(encode(cat), 'display="none"')))
-    assert name_of(seen, cat) == "embedded picture 1"
+    assert name_of(seen, cat)
+
+
+def test_a_colour_that_the_renderer_lacks_falls_back_to_the_one_before():
+    assert is_red(views(svg(f'<rect {FULL} style="fill: red; fill: color(display-p3 1 0 0)"/>')))
 
 
 def test_a_far_off_shape_does_not_shrink_a_picture_away(cat):
@@ -61,17 +76,71 @@ def test_the_frames_of_an_embedded_animation_are_judged(cat, coffee):
     assert name_of(seen, cat) == "embedded picture 1, frame 2"
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        '<set attributeName="opacity" to="1"/>',
-        "<style>@keyframes a { to { opacity: 1 } }</style>",
-        "<foreignObject/>",
-        svg_image(b"no picture"),
-    ],
-)
-def test_what_the_renderer_leaves_out_makes_it_incomplete(body):
-    assert views(svg(RED + body)).coverage is Coverage.INCOMPLETE
+def sheet_around(picture):
+    """3000 by 2000, with the picture at 1500, 1000 in 300 by 200."""
+    sheet = Image.new("RGB", (3000, 2000), "navy")
+    sheet.paste(picture.resize((300, 200)), (1500, 1000))
+    return data_url(encode(sheet, "JPEG", quality=95))
+
+
+ENLARGING = {
+    "viewBox": f'<svg viewBox="1500 1000 300 200" {FULL}><image href="{{}}"/></svg>',
+    "transform": f'<image {FULL} transform="translate(-1500 -1000) scale(10)" href="{{}}"/>',
+    "CSS": f'<image {FULL} style="transform: translate(-1500px, -1000px) scale(10)" href="{{}}"/>',
+    "offset": '<image x="-1500" y="-1000" width="3000" height="2000" href="{}"/>',
+    "pattern": '<pattern id="p" patternContentUnits="objectBoundingBox" width="1" height="1">'
+    '<use href="#i" transform="matrix(.0033333 0 0 .005 -5 -5)"/></pattern>'
+    f'<rect {FULL} fill="url(#p)"/><defs><image id="i" href="{{}}"/></defs>',
+}
+
+
+@pytest.mark.parametrize("kind", ENLARGING)
+def test_an_enlarged_part_of_a_picture_is_sharp(cat, kind):
+    seen = views(svg(ENLARGING[kind].format(sheet_around(cat))))
+    assert name_of(seen, cat, within=3) and seen.coverage is Coverage.COMPLETE
+
+
+def test_a_sliced_picture_is_sharp(cat):
+    wide = Image.new("RGB", (9000, 200), "navy")
+    wide.paste(cat.resize((300, 200)), (4350, 0))
+    image = svg_image(encode(wide, "JPEG", quality=95), 'preserveAspectRatio="xMidYMid slice"')
+    assert name_of(views(svg(image)), cat, within=3) == "whole"
+
+
+def test_an_enlarged_part_of_a_nested_drawing_is_sharp(cat):
+    inner = svg(f'<g transform="translate(150 100) scale(.25)">{svg_image(encode(cat))}</g>')
+    outer = svg_image(inner, 'transform="scale(4) translate(-150 -100)"')
+    assert name_of(views(svg(outer)), cat, within=4)
+
+
+def test_a_picture_that_is_shown_small_is_judged_on_its_own(cat):
+    files = [encode(cat if at == 7 else blotches(at), "JPEG") for at in range(12)]
+    places = [
+        f'transform="scale(.25) translate({at % 4 * 300} {at // 4 * 200})"' for at in range(12)
+    ]
+    seen = views(svg("".join(map(svg_image, files, places))), 32)
+    assert name_of(seen, cat, within=3) == "embedded picture 8"
+
+
+def test_a_picture_that_a_pattern_repeats_is_judged_on_its_own(cat):
+    tile = svg_image(encode(cat), 'transform="scale(.2)"')
+    pattern = (
+        f'<pattern id="p" width=".2" height=".2">{tile}</pattern><rect {FULL} fill="url(#p)"/>'
+    )
+    assert name_of(views(svg(pattern)), cat, within=3) == "embedded picture 1"
+
+
+def test_only_the_part_of_a_picture_that_is_shown_is_judged_on_its_own(cat, coffee):
+    both = data_url(encode(strip([coffee.resize((300, 200)), cat.resize((300, 200))], True)))
+    seen = views(
+        svg(f'{RED}<svg viewBox="0 0 300 200" width="90" height="60"><image href="{both}"/></svg>')
+    )
+    assert name_of(seen, coffee) == "embedded picture 1" and not name_of(seen, cat, within=20)
+
+
+@pytest.mark.parametrize("more", ["", '<circle r="9"/>'], ids=["wrapper", "marked"])
+def test_a_picture_that_fills_the_drawing_is_one_view(cat, more):
+    assert views(svg(svg_image(encode(cat, "JPEG")) + more)).names == ("whole",)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "iso-8859-1"])

@@ -18,6 +18,7 @@ from tilegate.imaging.frames import Frame, Reading, Size
 from tilegate.imaging.limits import check_bytes
 
 _EXTRAS = {"pillow_heif": "heic", "pillow_jxl": "jxl", "resvg_py": "cpu"}
+_EXTRAS |= {"cssselect2": "cpu", "tinycss2": "cpu"}
 
 
 class Reader(Protocol):

@@ -1,26 +1,36 @@
-"""SVG, rendered by resvg in a subprocess with limits on time and memory."""
+"""SVG: the drawing as it first appears, what it can reveal later, and the pictures in it."""
 
-import base64
-import io
-from collections.abc import Iterator
-from dataclasses import replace
-from urllib.parse import unquote_to_bytes
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+from PIL import Image
 
 from tilegate.errors import ImageError
 from tilegate.imaging import limits
-from tilegate.imaging.colour import to_srgb
-from tilegate.imaging.frames import Frame, Reading, Size, joined
-from tilegate.imaging.orientation import upright
-from tilegate.imaging.readers.svg.markup import Markup, has_bounds, layout_size, root_attributes
+from tilegate.imaging.frames import Frame, Reading, Size
+from tilegate.imaging.readers.svg.document import read_document
+from tilegate.imaging.readers.svg.markup import (
+    PICTURE_TAGS,
+    Scene,
+    layout_size,
+    root_attributes,
+    viewport,
+)
+from tilegate.imaging.readers.svg.outline import Outline
+from tilegate.imaging.readers.svg.painter import Painter
+from tilegate.imaging.readers.svg.pictures import Pictures
 from tilegate.imaging.readers.svg.renderer import Renderer
+from tilegate.imaging.readers.svg.scenes import MAX_SCENES, Scenes
+from tilegate.imaging.readers.svg.wrapper import wrapped
 
-_SHORT_SIDE = 448
-_THINNEST = 32
-_LONGEST_SIDE = 16_384
-_EMBEDDED_PIXELS = 2**20
 _WORK = limits.MAX_WORK // 500
 """The work charged for each file, which limits how many SVG files can be nested in one."""
-_EMBEDDED_WORK = limits.MAX_WORK // 2000
+_WORK_A_TAG = 500
+_RICHER = 2
+"""A simple drawing gets a second frame only for a state with this many times the edges."""
+_SHEET_SHAPES, _SHEET_REDUCED = 128, 4
+"""A drawing of this many shapes may be a sheet of pictures, so it can be rendered larger."""
 
 
 def size(data: bytes) -> Size:
@@ -28,72 +38,87 @@ def size(data: bytes) -> Size:
 
 
 def frames(data: bytes, reading: Reading) -> Iterator[Frame]:
-    reading.spend(_WORK)
-    pictures = _Pictures(reading)
-    markup = Markup(data, pictures.inline)
-    reading.has_gaps |= markup.is_partly_rendered
-    # A page can show a drawing at any size, so the size that it declares gives only its shape.
-    shape = layout_size(markup.root)
-    zoom = min(_SHORT_SIDE / min(shape), _LONGEST_SIDE / max(shape))
-    width, height = (max(_THINNEST, round(side * zoom)) for side in shape)
-    # Half size renders faster, but would alias an embedded picture with more pixels than that.
-    reduced = (
-        2 if reading.reduction((width, height)) >= 2 and pictures.largest <= width * height else 1
-    )
-    image = Renderer(reading).render(markup.text, (width // reduced, height // reduced))
-    if min(image.size) < _THINNEST:  # the renderer keeps the shape, however thin
-        image = image.resize((width // reduced, height // reduced))
-    yield Frame(image, reduced=reduced, full_size=(image.width * reduced, image.height * reduced))
-
-    # Where the rendering may differ from a browser's, the pictures in it are judged as well.
-    may_differ = markup.is_partly_rendered or markup.has_css or not has_bounds(markup.root)
-    if may_differ or pictures.are_animated:
-        for number, file in enumerate(pictures.files, 1):
-            for frame in reading.embedded(file, reading):
-                yield replace(frame, name=joined(f"embedded picture {number}", frame.name))
+    reading.spend(_WORK + len(data) + _WORK_A_TAG * min(data.count(b"<"), limits.MAX_PIECES))
+    yield from _Drawing(data, reading).frames()
 
 
-class _Pictures:
-    """Decodes embedded pictures with our readers, so that resvg sees only small, plain PNGs."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.files: list[bytes] = []
-        self.are_animated = False
-        self.largest = 0
-        """In pixels."""
+class _Drawing:
+    def __init__(self, data: bytes, reading: Reading) -> None:
+        renderer = Renderer(reading)
         self._reading = reading
-        self._inlined: dict[str, str] = {}
+        self._document = read_document(data, renderer)
+        self._outline = Outline(self._document)
+        self._scenes = Scenes(self._document, self._outline)
+        self._pictures = Pictures(reading)
+        self._painter = Painter(self._outline, self._pictures, renderer, reading)
+        reading.has_gaps |= self._document.has_gaps or self._scenes.has_gaps
 
-    def inline(self, url: str) -> str | None:
-        kind, _, payload = url.strip().partition(",")
-        if not kind.lower().startswith("data:"):
-            return None  # browsers fetch nothing for an SVG in an <img> either
-        if url not in self._inlined:
-            self._reading.spend(_EMBEDDED_WORK)
-            limits.check_pieces(payload.count("%") // 4)
+    def frames(self) -> Iterator[Frame]:
+        if not self._scenes.can_change and (picture := wrapped(self._outline.root, self._pictures)):
+            own = self._pictures.frames(picture)
+            if first := next(own, None):
+                is_still = first.count == 1
+                yield from chain([first], own) if is_still else self._pictures.named_frames(picture)
+                return
+        start = self._frame(Scene())
+        others = chain(self._later_frames(start), self._picture_frames())
+        # A blank first view, as of a sheet of symbols, would be a view wasted.
+        yield start if start.image.getbbox() else next(others, start)
+        yield from others
+
+    def _frame(self, scene: Scene) -> Frame:
+        return Frame(self._painter.paint(scene), scene.name)
+
+    def _later_frames(self, start: Frame) -> Iterator[Frame]:
+        states = self._painted(self._scenes.states())
+        if self._scenes.is_simple and (candidates := list(states)):
+            richest = max(candidates, key=lambda frame: _edges(frame.image))
+            if _edges(richest.image) > _RICHER * _edges(start.image):
+                yield richest
+        yield from states
+        yield from self._painted(self._scenes.fragments())
+
+    def _painted(self, scenes: Iterable[Scene]) -> Iterator[Frame]:
+        needed = 0
+        for scene in scenes:
+            if (needed := needed + scene.is_needed) > MAX_SCENES:
+                self._reading.has_gaps = True
+                return
             try:
-                file = unquote_to_bytes(payload)
-                if kind.lower().rstrip().endswith("base64"):
-                    file = base64.b64decode(file + b"==")
-                frame = next(self._reading.embedded(file, self._reading))
-            except (ValueError, ImageError) as error:
-                if isinstance(error, ImageError) and error.reason.startswith("too_"):
+                prepared = self._painter.prepared(scene)
+                frame = prepared and self._frame(prepared)
+            except ValueError:
+                self._reading.has_gaps = True
+            except ImageError as error:
+                if error.reason != "too_much_work":
                     raise
                 self._reading.has_gaps = True
-                return None
-            self.files.append(file)
-            self.are_animated |= frame.count > 1
-            self.largest = max(self.largest, frame.image.width * frame.image.height)
-            self._inlined[url] = _as_data_url(frame)
-        return self._inlined[url]
+                return
+            else:
+                if frame and frame.image.getbbox():
+                    yield frame
+
+    def _picture_frames(self) -> Iterator[Frame]:
+        """The pictures that no rendering is sure to show large and sharp."""
+        outline = self._outline
+        is_fixed = not self._scenes.can_change and viewport(outline.root.attrib)
+        urls = [
+            url
+            for element in outline.root.iter()
+            if element.tag in PICTURE_TAGS
+            if self._scenes.can_change or not outline.is_unreachable(element)
+            for url in outline.values(element, "href")
+        ]
+        for url in dict.fromkeys(urls + self._document.loose_urls):
+            if not (picture := self._pictures.find(url)):
+                continue
+            if not (is_fixed and picture.exposure):
+                yield from self._pictures.named_frames(picture)
+            elif not picture.is_shown_well:
+                yield from self._pictures.named_frames(picture, picture.exposure.box)
 
 
-def _as_data_url(frame: Frame) -> str:
-    image = frame.image
-    image = image.reduce(max(1, round((image.width * image.height / _EMBEDDED_PIXELS) ** 0.5)))
-    plain = to_srgb(image.convert("RGB"), frame.profile)
-    if image.mode == "RGBA":
-        plain.putalpha(image.getchannel("A"))
-    file = io.BytesIO()
-    upright(plain, frame.orientation).save(file, "PNG", compress_level=1, icc_profile=None)
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+def _edges(image: Image.Image) -> int:
+    """The sum of the differences between neighbouring pixels, which grows with what is drawn."""
+    pixels = np.asarray(image.convert("RGBa"), np.int16)
+    return sum(int(np.abs(np.diff(pixels, axis=axis)).sum()) for axis in (0, 1))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from PIL import Image
+from pydantic import BaseModel
 
 from tilegate.imaging import limits
 from tilegate.imaging.budget import too_heavy
@@ -20,10 +21,26 @@ _MEMORY_BYTES = 768 * 2**20
 _SECONDS, _SECONDS_A_MEGABYTE, _MOST_SECONDS = 0.7, 20.0, 10.0
 """The limit on a job grows with its input, so small but costly files stop soonest."""
 _WORK_A_SECOND = limits.MAX_WORK / 30
-_WORK_A_CHARACTER = 8
+WORK_A_CHARACTER = 8
 """Charged beforehand, so that a large file is past a small budget without being tried."""
 
 _RESVG = Sandbox(Path(__file__).with_name("resvg_program.py"), _MEMORY_BYTES)
+_CSS = Sandbox(Path(__file__).with_name("css_program.py"), _MEMORY_BYTES)
+
+
+class Css(BaseModel):
+    """What a file's style sheets and `style` attributes come to."""
+
+    styles: list[dict[str, str]]
+    """For each element, the attributes that its style amounts to."""
+    changes: list[tuple[int, str, list[str | None], str]]
+    """An element's index, an attribute, the values that it can take, and their cue."""
+    urls: list[str]
+    """The `data:` URLs, other than those of fonts."""
+    imports: list[str]
+    paints: int
+    """How many colours, shadows and backgrounds it gives to boxes, which are not rendered."""
+    is_partly_read: bool
 
 
 class Renderer:
@@ -33,15 +50,27 @@ class Renderer:
 
     def render(self, markup: str, size: Size) -> Image.Image:
         """RGBA, as large as fits `size` with the drawing's own shape."""
-        return next(png.frames(self._run(_RESVG, markup, *size), self._reading)).image
+        return next(png.frames(self._run(_RESVG, len(markup), markup, *size), self._reading)).image
 
-    def _run(self, sandbox: Sandbox, markup: str, *arguments: object) -> bytes:
+    def cascade(
+        self,
+        elements: list[tuple[str, dict[str, str], int]],
+        sheets: list[str],
+        extent: tuple[float, float],
+    ) -> Css:
+        """`elements` are in document order, each with its tag, attributes and parent's index."""
+        length = len(repr(elements)) + sum(map(len, sheets))
+        result = self._run(_CSS, length, elements, sheets, extent)
+        self._reading.spend(len(result) * WORK_A_CHARACTER)
+        return Css.model_validate_json(result)
+
+    def _run(self, sandbox: Sandbox, characters: int, *arguments: object) -> bytes:
         reading = self._reading
-        reading.spend(len(markup) * _WORK_A_CHARACTER)
-        limit = min(_SECONDS + _SECONDS_A_MEGABYTE * len(markup) / 1e6, self._seconds_left)
+        reading.spend(characters * WORK_A_CHARACTER)
+        limit = min(_SECONDS + _SECONDS_A_MEGABYTE * characters / 1e6, self._seconds_left)
         seconds, start = min(limit, reading.budget.seconds_left()), thread_time()
         try:
-            return sandbox.run(markup, *arguments, seconds=seconds)
+            return sandbox.run(*arguments, seconds=seconds)
         except JobFailedError as error:
             raise ValueError("the renderer refused the markup") from error
         except WorkerDiedError as error:
