@@ -13,6 +13,7 @@ from imaging.pictures import (
     animate,
     blotches,
     encode,
+    errors,
     name_of,
     stored_as,
     strip,
@@ -120,6 +121,14 @@ def test_a_picture_that_is_shown_small_is_judged_on_its_own(cat):
     ]
     seen = views(svg("".join(map(svg_image, files, places))), 32)
     assert name_of(seen, cat, within=3) == "embedded picture 8"
+
+
+def test_the_panels_of_a_collage_in_a_drawing_are_sharp(cat):
+    cells = [(cat if at == 7 else blotches(at)).resize((300, 200)) for at in range(16)]
+    collage = strip([strip(cells[at : at + 4], True) for at in range(0, 16, 4)], False)
+    file = encode(collage, "JPEG")
+    seen = views(svg(svg_image(file) + '<circle r="9"/>'), 64)
+    assert errors(seen, cat).min() == errors(views(file, 64), cat).min() < 10
 
 
 def test_a_picture_that_a_pattern_repeats_is_judged_on_its_own(cat):

@@ -17,8 +17,11 @@ from tilegate.imaging.formats import sniff
 from tilegate.imaging.frames import Frame, Reading, Size
 from tilegate.imaging.limits import check_bytes
 
-_EXTRAS = {"pillow_heif": "heic", "pillow_jxl": "jxl", "resvg_py": "cpu"}
-_EXTRAS |= {"cssselect2": "cpu", "tinycss2": "cpu"}
+_EXTRAS = {
+    "pillow_heif": "heic",
+    "pillow_jxl": "jxl",
+    **dict.fromkeys(("resvg_py", "cssselect2", "tinycss2"), "cpu"),
+}
 
 
 class Reader(Protocol):

@@ -9,6 +9,7 @@ from PIL import Image
 from tilegate.errors import ImageError
 from tilegate.imaging import limits
 from tilegate.imaging.frames import Frame, Reading, Size
+from tilegate.imaging.panels import may_have_panels
 from tilegate.imaging.readers.svg.document import read_document
 from tilegate.imaging.readers.svg.markup import (
     PICTURE_TAGS,
@@ -29,8 +30,6 @@ _WORK = limits.MAX_WORK // 500
 _WORK_A_TAG = 500
 _RICHER = 2
 """A simple drawing gets a second frame only for a state with this many times the edges."""
-_SHEET_SHAPES, _SHEET_REDUCED = 128, 4
-"""A drawing of this many shapes may be a sheet of pictures, so it can be rendered larger."""
 
 
 def size(data: bytes) -> Size:
@@ -60,14 +59,11 @@ class _Drawing:
                 is_still = first.count == 1
                 yield from chain([first], own) if is_still else self._pictures.named_frames(picture)
                 return
-        start = self._frame(Scene())
-        others = chain(self._later_frames(start), self._picture_frames())
+        start = Frame(self._painter.paint(Scene()))
+        others = chain(self._later_frames(start), self._picture_frames(start))
         # A blank first view, as of a sheet of symbols, would be a view wasted.
         yield start if start.image.getbbox() else next(others, start)
         yield from others
-
-    def _frame(self, scene: Scene) -> Frame:
-        return Frame(self._painter.paint(scene), scene.name)
 
     def _later_frames(self, start: Frame) -> Iterator[Frame]:
         states = self._painted(self._scenes.states())
@@ -86,7 +82,7 @@ class _Drawing:
                 return
             try:
                 prepared = self._painter.prepared(scene)
-                frame = prepared and self._frame(prepared)
+                image = prepared and self._painter.paint(prepared)
             except ValueError:
                 self._reading.has_gaps = True
             except ImageError as error:
@@ -95,10 +91,10 @@ class _Drawing:
                 self._reading.has_gaps = True
                 return
             else:
-                if frame and frame.image.getbbox():
-                    yield frame
+                if image and image.getbbox():
+                    yield Frame(image, scene.name)
 
-    def _picture_frames(self) -> Iterator[Frame]:
+    def _picture_frames(self, start: Frame) -> Iterator[Frame]:
         """The pictures that no rendering is sure to show large and sharp."""
         outline = self._outline
         is_fixed = not self._scenes.can_change and viewport(outline.root.attrib)
@@ -114,7 +110,7 @@ class _Drawing:
                 continue
             if not (is_fixed and picture.exposure):
                 yield from self._pictures.named_frames(picture)
-            elif not picture.is_shown_well:
+            elif not picture.is_shown_well or may_have_panels(start.image.convert("RGB")):
                 yield from self._pictures.named_frames(picture, picture.exposure.box)
 
 

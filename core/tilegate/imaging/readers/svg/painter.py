@@ -60,9 +60,9 @@ class Painter:
         self._written.add(identity)
         return scene
 
-    def paint(self, scene: Scene, closer: int = 1) -> Image.Image:
-        """At the size that the views need, times `closer`."""
-        size = self._size(scene, closer)
+    def paint(self, scene: Scene) -> Image.Image:
+        """At the size that the views need. The scene without a name sets each `exposure`."""
+        size = self._size(scene)
         scene, scales = self._sized(scene, size), {}
         if self._has_pictures:
             scales = self._scales(scene, size)
@@ -74,10 +74,10 @@ class Painter:
     def _identity(self, scene: Scene) -> bytes:
         return sha256(self._write(scene, lambda picture: str(picture.number)).encode()).digest()
 
-    def _size(self, scene: Scene, closer: int) -> Size:
+    def _size(self, scene: Scene) -> Size:
         shape = layout_size(scene.attributes(self._root))
         full = _scaled(shape, _SHORT_SIDE / min(shape))
-        zoom = closer / min(self._reading.reduction(full), _MOST_REDUCTION)
+        zoom = 1 / min(self._reading.reduction(full), _MOST_REDUCTION)
         if not self._has_pictures and self._outline.detail(self._root).curves < _GRAPHIC_CURVES:
             zoom *= min(max(sqrt(_GRAPHIC_ASPECT * min(full) / max(full)), 1 / 2), 1)
         return _scaled(full, zoom)

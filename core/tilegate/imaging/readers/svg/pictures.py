@@ -107,8 +107,8 @@ class Pictures:
             yield from (_cropped(frame, box) for frame in chain([first], frames))
 
     def named_frames(self, picture: Picture, box: Box = _WHOLE) -> Iterator[Frame]:
-        for frame in self.frames(picture, box):
-            yield replace(frame, name=joined(f"embedded picture {picture.number}", frame.name))
+        name = f"embedded picture {picture.number}"
+        return (_renamed(frame, name) for frame in self.frames(picture, box))
 
     @contextmanager
     def _reduced_by(self, reduction: Callable[[Size], float]) -> Iterator[None]:
@@ -148,6 +148,15 @@ def _plain(frame: Frame, longest_side: int) -> Image.Image:
     if image.mode == "RGBA" and (alpha := image.getchannel("A")).getextrema()[0] != 255:
         plain.putalpha(alpha)
     return upright(plain, frame.orientation)
+
+
+def _renamed(frame: Frame, prefix: str) -> Frame:
+    again = frame.decode_again
+    return replace(
+        frame,
+        name=joined(prefix, frame.name),
+        decode_again=again and (lambda reduction: _renamed(again(reduction), prefix)),
+    )
 
 
 def _cropped(frame: Frame, box: Box) -> Frame:

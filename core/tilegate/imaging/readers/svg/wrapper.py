@@ -23,6 +23,8 @@ def wrapped(root: Element, pictures: Pictures) -> Picture | None:
     picture = pictures.find(image.get("href", ""))
     if not picture or min(picture.size) < _THINNEST:
         return None
+    if not any("preserveAspectRatio" in each.attrib for each in (root, image)):
+        return picture  # by default, all of it is shown and its shape is kept
     shapes = picture.size, box[2:], layout_size(root.attrib)
     aspects = [width / height for width, height in shapes]
     return picture if max(aspects) <= _ASPECT_TOLERANCE * min(aspects) else None
