@@ -85,11 +85,12 @@ QUOTINGS = {
 }
 
 
-def scanned(text, step=None, **options):
-    scanner, step = Scanner(**options), step or len(text)
-    pieces = [text[at : at + step] for at in range(0, len(text), step)]
-    segments = [each for piece in pieces for each in scanner.feed(piece)]
-    segments += scanner.feed(b"", is_last=True)
+def scanned(text, step=None):
+    scanner, step, segments = Scanner(), step or len(text), []
+    for at in range(0, len(text), step):
+        scanner.add(text[at : at + step])
+        segments += scanner.split()
+    segments += scanner.split(is_last=True)
     assert b"".join(getattr(each, "raw", each) for each in segments) == text
     return [each for each in segments if isinstance(each, Embedded)]
 
@@ -152,10 +153,11 @@ def test_a_picture_inside_a_piece_of_an_svg_is_found(thumbnail):
 def test_a_line_of_a_stream_is_not_held(thumbnail):
     for end in (b"", b"1", b"12"):
         scanner = Scanner(has_lines=True)
-        assert scanner.feed(data_url(thumbnail + end) + b"\n")[-1] == b"\n"
+        scanner.add(data_url(thumbnail + end) + b"\n")
+        assert scanner.split()[-1] == b"\n"
     scanner = Scanner()
-    scanner.feed(b"url(data:font/woff2;base64," + base64.b64encode(b"wOF2" + bytes(900)))
-    assert scanner.held_bytes == 0
+    scanner.add(b"url(data:font/woff2;base64," + base64.b64encode(b"wOF2" + bytes(900)))
+    assert scanner.split() and scanner.held_bytes == 0
 
 
 def test_no_jumble_of_near_misses_loses_a_byte():

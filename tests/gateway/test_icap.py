@@ -157,6 +157,7 @@ def test_a_withheld_download_is_refused_and_not_swapped(icap, cat, samples):
         (cat, {**JPEG, "Content-Disposition": "Attachment; filename=pet.jpg"}, {}),
         (cat, {"Content-Type": "application/octet-stream"}, link),
         (cat, JPEG, {"Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "empty"}),
+        (cat, JPEG, {"User-Agent": "Mozilla/5.0 Chrome/150.0"}),
         (tiff, {"Content-Type": "image/tiff"}, {}),
     ]:
         assert icap.respmod(body, headers, request_headers=asked).http_status == 403

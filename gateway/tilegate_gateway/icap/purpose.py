@@ -10,7 +10,7 @@ from python_multipart.multipart import parse_options_header
 from tilegate_gateway.content import Label, media_type
 from tilegate_gateway.icap.parser import Request
 
-_SAVED_FORMATS = ("TIFF", "HEIC", "JXL")  # only Safari shows these
+_SAVED_FORMATS = ("TIFF", "HEIC")  # only Safari shows these
 _SAVED_TEXT_TYPES = ("text/csv", "text/tab-separated-values", "text/calendar", "text/vcard")
 _SUBRESOURCE_MODES = ("cors", "no-cors", "same-origin")
 
@@ -28,12 +28,11 @@ def is_saved_image(request: Request, label: Label, image_format: str | None) -> 
     """Whether a replacement would be saved under the image's name, and not shown."""
     if label.is_for_img:
         return False
-    if _is_attachment(request) or image_format in _SAVED_FORMATS:
+    if _is_marked_as_file(request) or image_format in _SAVED_FORMATS:
         return True
     asked = request.http_request
     is_navigation = asked.get("sec-fetch-mode") == "navigate" or "text/html" in asked.get("accept")
-    is_link_to_file = is_navigation and asked.get("sec-fetch-dest") == "empty"
-    return is_link_to_file or (is_navigation and not label.says_image)
+    return is_navigation and not label.says_image
 
 
 def is_saved_text(request: Request, label: Label) -> bool:
@@ -44,9 +43,14 @@ def is_saved_text(request: Request, label: Label) -> bool:
     if request.http_request.get("sec-fetch-mode") in _SUBRESOURCE_MODES:
         return False
     is_shown = label.says_text and label.media_type not in _SAVED_TEXT_TYPES
-    return _is_attachment(request) or not (is_shown or not label.media_type)
+    return _is_marked_as_file(request) or not (is_shown or not label.media_type)
 
 
-def _is_attachment(request: Request) -> bool:
-    disposition = request.http_response.get("content-disposition")
-    return disposition.lower().startswith("attachment")
+def _is_marked_as_file(request: Request) -> bool:
+    """By the server, or by a link's `download`, the one case in which Chromium has no `Accept`."""
+    asked = request.http_request
+    return (
+        request.http_response.get("content-disposition").lower().startswith("attachment")
+        or (asked.get("sec-fetch-mode"), asked.get("sec-fetch-dest")) == ("navigate", "empty")
+        or ("Chrome/" in asked.get("user-agent") and not asked.get("accept"))
+    )

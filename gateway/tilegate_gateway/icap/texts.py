@@ -17,7 +17,7 @@ from tilegate_gateway.text.scanner import Embedded, Scanner, Segment
 HELD_TEXT_BYTES = 4 * 2**20
 """The most text that is scanned before any of it is sent."""
 _BATCH_BYTES = 2**20
-_SCANNED_IN_LOOP_BYTES = 2**18
+_IN_ONE_TURN_BYTES = 2**18
 _SMALL_PAYLOAD_BYTES = 2**16
 """A payload up to this size is held even if memory is short, and however slowly it comes."""
 _OF_THE_BYTES = ("content-length", "accept-ranges", "content-md5", "content-digest", "digest")
@@ -71,7 +71,7 @@ async def rewrite_text(
             await begin_stream(exchange, body)
         exchange.held.clear()
         encoder = encoder or Encoder(body.codings)
-        if body.codings and len(text) > _SCANNED_IN_LOOP_BYTES:
+        if body.codings and len(text) > _IN_ONE_TURN_BYTES:
             text = await asyncio.to_thread(encoder.feed, text, is_last=is_last)
         else:
             text = encoder.feed(text, is_last=is_last)
@@ -94,10 +94,11 @@ async def scan(
     inspection: Inspection, scanner: Scanner, text: bytes, *, is_last: bool = False
 ) -> list[Segment]:
     """Feed the scanner, and keep what it holds within the limits."""
-    if scanner.held_bytes + len(text) > _SCANNED_IN_LOOP_BYTES:
-        segments = await asyncio.to_thread(scanner.feed, text, is_last=is_last)
+    scanner.add(text)
+    if scanner.has_much_work:
+        segments = await asyncio.to_thread(scanner.split, is_last=is_last)
     else:
-        segments = scanner.feed(text, is_last=is_last)
+        segments = scanner.split(is_last=is_last)
     try:
         check_size(scanner.held_bytes, inspection.limit)
         if scanner.held_bytes > _SMALL_PAYLOAD_BYTES and inspection.exchange.budget.is_spent:
@@ -121,7 +122,7 @@ async def _batches(inspection: Inspection, body: Body, hold: Hold) -> AsyncItera
             if decoded_bytes - batched_bytes >= batch_bytes:
                 yield _Batch(segments, False, len(exchange.held))
                 segments, batched_bytes, batch_bytes = [], decoded_bytes, _BATCH_BYTES
-            if decoded_bytes > _SCANNED_IN_LOOP_BYTES or not text:
+            if decoded_bytes > _IN_ONE_TURN_BYTES or not text:
                 await asyncio.sleep(0)  # other connections get their turn
             decoded_bytes += len(text)
             waiting_bytes = max(scanner.held_bytes, decoded_bytes - batched_bytes)

@@ -26,6 +26,7 @@ _CONTEXT_BYTES = 256
 _OPENER_BYTES = 16
 _SNIFFED_BYTES = 512
 _LARGEST_SPACER_SIDE = 16
+_QUICK_BYTES, _QUICK_URLS = 2**18, 64
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,17 @@ class Scanner:
     def held_bytes(self) -> int:
         return len(self._text) - self._handed
 
-    def feed(self, piece: bytes, *, is_last: bool = False) -> list[Segment]:
+    @property
+    def has_much_work(self) -> bool:
+        """Whether `split` may take more than a few milliseconds."""
+        return self.held_bytes > _QUICK_BYTES or len(self._starts) > _QUICK_URLS
+
+    def add(self, piece: bytes) -> None:
         self._text += piece
         self._find_starts(len(piece))
+
+    def split(self, *, is_last: bool = False) -> list[Segment]:
+        """Hand out all that has been added and need not be held."""
         segments = [segment for segment in self._split(is_last) if segment]
         self._forget()
         return segments
@@ -77,7 +86,7 @@ class Scanner:
             return []
         raw = self._take(len(self._text))
         start = payload.decode(raw[: 2**16], is_whole=False)
-        return [Embedded(raw, payload, start, error), *self.feed(b"")]
+        return [Embedded(raw, payload, start, error), *self.split()]
 
     def _find_starts(self, new_bytes: int) -> None:
         offset = max(0, len(self._text) - new_bytes - _CONTEXT_BYTES)
