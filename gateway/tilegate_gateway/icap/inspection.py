@@ -10,6 +10,9 @@ from tilegate_gateway.icap.exchange import Exchange
 from tilegate_gateway.records import Decision, RequestContext
 from tilegate_gateway.text.scanner import FRAGMENT_BYTES, Embedded, Segment
 
+_PICTURES_AT_ONCE = 16
+"""Of one text. More would make other users wait behind it, and its own last pictures time out."""
+
 
 class Withheld(Exception):
     """The message may not pass as it is."""
@@ -40,11 +43,12 @@ class Inspection:
         return self.gate.decide_unjudged(error, self._context)
 
     async def withheld_pictures(self, segments: Sequence[Segment]) -> dict[int, Decision]:
-        """Judges the pictures all at once. The keys are indices of `segments`."""
+        """Judges the pictures concurrently. The keys are indices of `segments`."""
         found = {at: each for at, each in enumerate(segments) if isinstance(each, Embedded)}
         if not found:
             return {}
-        decisions = await asyncio.gather(*map(self._embedded, found.values()))
+        slots = asyncio.Semaphore(_PICTURES_AT_ONCE)
+        decisions = await asyncio.gather(*(self._embedded(each, slots) for each in found.values()))
         pairs = zip(found, decisions, strict=True)
         return {at: decision for at, decision in pairs if decision.result == "withheld"}
 
@@ -56,12 +60,13 @@ class Inspection:
         if not self._has_image:
             self.gate.records.not_images.labels(self._context.via).inc()
 
-    async def _embedded(self, found: Embedded) -> Decision:
+    async def _embedded(self, found: Embedded, slots: asyncio.Semaphore) -> Decision:
         if found.error:
             return self.unjudged(found.error)
         self._has_image = True
         may_be_other = len(found.picture) < FRAGMENT_BYTES
-        return await self.gate.decide(found.picture, self._context, may_be_other=may_be_other)
+        async with slots:
+            return await self.gate.decide(found.picture, self._context, may_be_other=may_be_other)
 
 
 def require_passed(decision: Decision) -> None:

@@ -61,7 +61,8 @@ class KnownFiles:
 
     def find(self, request: Request, size: int | None) -> KnownFile | None:
         """Signed URLs get a new query, and a 206 may leave validators out. Neither hides a file."""
-        entry = self._files.get(_key(request, size)) or self._files.get(_key(request, None))
+        of_same_size = self._files.get(_key(request, size))
+        entry = of_same_size or self._files.get(_key(request, None))
         if entry is None:
             return None
         is_harmless, image, marks = entry
@@ -69,7 +70,7 @@ class KnownFiles:
             then == now if then and now else None
             for then, now in zip(marks, _marks(request), strict=True)
         )
-        if tag is False or date is False:
+        if tag is False or date is False or not (of_same_size or query or tag):
             return None
         return KnownFile(is_harmless, image, bool(query or tag))
 

@@ -80,14 +80,10 @@ class Piece:
 
     def check_start(self, kind: Kind | None, start: bytes, length: int) -> None:
         """For a piece of `length` bytes that begins its file. `start` is decoded."""
-        request, size, known = (
-            self._inspection.exchange.request,
-            self._extent.file_size,
-            self._known,
-        )
+        request, size = self._inspection.exchange.request, self._extent.file_size
         if kind in (Kind.TEXT, Kind.OTHER):
             # The start of a text does not clear a picture that was found further on.
-            if not (known and known.is_surely_same):
+            if not (self._known and self._known.is_surely_same):
                 self._files.note(request, size, is_harmless=True)
         elif length > PROBE_BYTES or sniff(start):
             if not self.may_be_of_allowed_image:
