@@ -83,7 +83,9 @@ class _Layout:
 
     def panels(self) -> list[Region]:
         area = self._grey.size
-        found = [leaf for leaf in self._leaves() if _aspect(leaf) <= _LONGEST_PANEL]
+        found = self._shaped_leaves(0)
+        if len(found) >= 4:  # an edge inside one thumbnail must not cut it to pieces
+            found = self._shaped_leaves(1.5 * float(np.median([*map(_area, found)])))
         if _background(self._grey, _PAGE) is None:
             # A horizon or a door frame also cuts a photo, but into odd shapes and small scraps.
             largest = max(map(_area, found), default=0)
@@ -93,12 +95,18 @@ class _Layout:
                 return []
         return [panel for panel in found if _area(panel) <= _LARGEST_SHARE * area]
 
-    def _leaves(self) -> Iterator[Region]:
+    def _shaped_leaves(self, uncut_area: float) -> list[Region]:
+        return [leaf for leaf in self._leaves(uncut_area) if _aspect(leaf) <= _LONGEST_PANEL]
+
+    def _leaves(self, uncut_area: float) -> Iterator[Region]:
         waiting = [_all_of(self._grey)]
         while waiting:
             if min(_shape(region := waiting.pop())) < self._smallest:
                 continue
             if (parts := self._between_gutters(region)) == [region]:
+                if _area(region) <= uncut_area and _aspect(region) <= 2:
+                    yield region
+                    continue
                 if parts := self._among_text(region):
                     if _aspect(region) <= 2:  # it may be a drawing, with some parts filled in
                         yield region
