@@ -14,6 +14,7 @@ from tilegate.errors import TilegateError
 from tilegate.files.inputs import Source, read_source
 from tilegate_client.connections import Connections
 from tilegate_client.joining import LONGEST_WAIT_S, JoinedRequest, JoinedResult
+from tilegate_client.large_media import classify_in_parts, is_large_media
 from tilegate_client.messages import Outputs, Query, image_request, probe_request, read_outputs
 
 _TASKS = set[asyncio.Task[None]]()
@@ -26,16 +27,30 @@ class AsyncClient(Connections):
     _grpc = grpc.aio
 
     async def classify(
-        self, data: Source, timeout_s: float | None = None, *, profile: str | None = None
+        self,
+        data: Source,
+        timeout_s: float | None = None,
+        *,
+        profile: str | None = None,
+        timeline: bool = False,
     ) -> Verdict:
-        outputs = await self.ask(data, Query(profile=profile), timeout_s)
+        if is_large_media(data):
+            loop = asyncio.get_running_loop()
+
+            def ask(view: bytes, query: Query) -> Outputs:
+                return asyncio.run_coroutine_threadsafe(
+                    self.ask(view, query, timeout_s), loop
+                ).result()
+
+            return await asyncio.to_thread(classify_in_parts, data, ask, profile, timeline)
+        outputs = await self.ask(data, Query(profile=profile, timeline=timeline), timeout_s)
         return Verdict.from_json(outputs[VERDICT.name])
 
     async def probe(self, timeout_s: float | None = None) -> Verdict:
         return Verdict.from_json((await self.ask_probe(Query(), timeout_s))[VERDICT.name])
 
     async def classify_many(
-        self, images: Iterable[Source], *, profile: str | None = None
+        self, images: Iterable[Source], *, profile: str | None = None, timeline: bool = False
     ) -> list[Outcome]:
         """One outcome for each image, in order. A bad image's error takes its place."""
         outcomes: dict[int, Outcome] = {}
@@ -44,7 +59,7 @@ class AsyncClient(Connections):
         async def work() -> None:
             for index, image in waiting:
                 try:
-                    outcomes[index] = await self.classify(image, profile=profile)
+                    outcomes[index] = await self.classify(image, profile=profile, timeline=timeline)
                 except TilegateError as error:
                     outcomes[index] = error.detached()
 
@@ -52,9 +67,9 @@ class AsyncClient(Connections):
         return [outcomes[index] for index in range(len(outcomes))]
 
     async def ask(self, data: Source, query: Query, timeout_s: float | None = None) -> Outputs:
-        """`classify` for any of the ensemble's BYTES outputs."""
+        """`classify` for any of the ensemble's BYTES outputs, and a file that fits one request."""
         data = read_source(data)
-        timeout_s = self.timeout_s if timeout_s is None else timeout_s
+        timeout_s = self._timeout_for(data, timeout_s)
         deadline, result = time.monotonic() + timeout_s, None
         if self._joiner.should_wait(data):
             result = await self._joined(data, query, timeout_s)

@@ -9,7 +9,7 @@ import grpc
 from tilegate.contract import QUEUE_FULL
 from tilegate.errors import DeadlineError, OverloadedError, TilegateError, UnavailableError
 
-DEFAULT_TIMEOUT_S = 30.0
+DEFAULT_TIMEOUT_S, DEFAULT_MEDIA_TIMEOUT_S = 30.0, 900.0
 _RETRIES_OF_ONE_NAME = 2
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.01, 0.5
 

@@ -3,27 +3,43 @@
 import threading
 import time
 from concurrent.futures import Future
+from functools import partial
 
 import grpc
 
-from tilegate.classifier import Classifier
+from tilegate.classifier import Classifier, OnProgress
 from tilegate.contract import ENSEMBLE, VERDICT
 from tilegate.decision.verdict import Verdict
 from tilegate.errors import TilegateError
 from tilegate.files.inputs import Source, read_source
 from tilegate_client.connections import Connections
 from tilegate_client.joining import LONGEST_WAIT_S, JoinedRequest, JoinedResult
-from tilegate_client.messages import Query, image_request, probe_request, read_outputs
+from tilegate_client.large_media import classify_in_parts, is_large_media
+from tilegate_client.messages import Outputs, Query, image_request, probe_request, read_outputs
 
 
 class Client(Connections, Classifier):
     _grpc = grpc
 
     def classify(
-        self, data: Source, timeout_s: float | None = None, *, profile: str | None = None
+        self,
+        data: Source,
+        timeout_s: float | None = None,
+        *,
+        profile: str | None = None,
+        timeline: bool = False,
+        on_progress: OnProgress | None = None,
     ) -> Verdict:
-        data, query = read_source(data), Query(profile=profile)
-        timeout_s = self.timeout_s if timeout_s is None else timeout_s
+        if is_large_media(data):
+            ask = partial(self.ask, timeout_s=timeout_s)
+            return classify_in_parts(data, ask, profile, timeline, on_progress)
+        outputs = self.ask(data, Query(profile=profile, timeline=timeline), timeout_s)
+        return Verdict.from_json(outputs[VERDICT.name])
+
+    def ask(self, data: Source, query: Query, timeout_s: float | None = None) -> Outputs:
+        """`classify` for any of the ensemble's BYTES outputs, and a file that fits one request."""
+        data = read_source(data)
+        timeout_s = self._timeout_for(data, timeout_s)
         deadline, result = time.monotonic() + timeout_s, None
         if self._joiner.should_wait(data):
             result = self._joined(data, query, timeout_s)
@@ -32,7 +48,7 @@ class Client(Connections, Classifier):
         if result is None:
             request = image_request([data], query)
             [result] = read_outputs(self._send(request, deadline - time.monotonic()))
-        return Verdict.from_json(result[VERDICT.name])
+        return result
 
     def probe(self, timeout_s: float | None = None, *, model: str = ENSEMBLE) -> Verdict:
         """Have a plain picture judged. Triton's own health calls stay true after a step dies."""

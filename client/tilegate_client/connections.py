@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Sequence
 from types import ModuleType
 
-from tilegate_client.call import DEFAULT_TIMEOUT_S, Call
+from tilegate.media import is_media
+from tilegate_client.call import DEFAULT_MEDIA_TIMEOUT_S, DEFAULT_TIMEOUT_S, Call
 from tilegate_client.channel import Tls, open_channel, parse_addresses
 from tilegate_client.joining import Joiner
 from tilegate_client.messages import INFER_METHOD
@@ -18,13 +19,17 @@ class Connections:
         self,
         url: str | Sequence[str] = "localhost:8001",
         *,
-        timeout_s: float = DEFAULT_TIMEOUT_S,
+        timeout_s: float | None = None,
         concurrency: int = 8,
         tls: Tls | None = None,
         retry_overload: bool = True,
     ) -> None:
-        """Several addresses take turns. `timeout_s` covers one image, retries included."""
-        self.timeout_s = timeout_s
+        """Several addresses take turns. `timeout_s` covers one file, retries included.
+
+        By default an image may take 30 seconds, and a video or PDF 15 minutes.
+        """
+        self.timeout_s = DEFAULT_TIMEOUT_S if timeout_s is None else timeout_s
+        self._media_timeout_s = DEFAULT_MEDIA_TIMEOUT_S if timeout_s is None else timeout_s
         self.concurrency = concurrency
         self._retry_overload = retry_overload
         self._addresses = parse_addresses(url)
@@ -35,6 +40,11 @@ class Connections:
         }
         self._joiner = Joiner()
         self._turns = itertools.count()
+
+    def _timeout_for(self, data: bytes, timeout_s: float | None) -> float:
+        if timeout_s is not None:
+            return timeout_s
+        return self._media_timeout_s if is_media(data) else self.timeout_s
 
     def _call(self, timeout_s: float | None) -> Call:
         return Call(

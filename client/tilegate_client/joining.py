@@ -12,6 +12,7 @@ from typing import Any
 
 from tilegate.contract import ACTION
 from tilegate.errors import DeadlineError, OverloadedError, TilegateError
+from tilegate.media import is_media
 from tilegate_client.messages import Outputs, Query, read_outputs
 
 LONGEST_WAIT_S = 0.01
@@ -63,7 +64,7 @@ class Joiner:
         self._open = dict[tuple[Query, float], JoinedRequest]()
 
     def should_wait(self, data: bytes) -> bool:
-        if len(self._started) < _BUSY_REQUESTS or len(data) > _LARGEST_BYTES:
+        if len(self._started) < _BUSY_REQUESTS or len(data) > _LARGEST_BYTES or is_media(data):
             return False
         starts = list(self._started.copy().values())[-_BUSY_REQUESTS:]
         return len(starts) == _BUSY_REQUESTS and time.monotonic() - starts[0] < _RECENT_S

@@ -24,6 +24,7 @@ class Query(NamedTuple):
 
     outputs: tuple[str, ...] = (VERDICT.name,)
     profile: str | None = None
+    timeline: bool = False
 
 
 def image_request(images: Sequence[bytes], query: Query) -> bytes:
@@ -35,7 +36,7 @@ def probe_request(query: Query, model: str = ENSEMBLE) -> bytes:
     request = ModelInferRequest.FromString(_template(1, query))
     request.model_name, request.id = model, contract.PROBE_ID
     request.parameters["priority"].int64_param = contract.PROBE_PRIORITY
-    return _filled(request.SerializeToString(), [_plain_picture()])
+    return _filled(request.SerializeToString(), [plain_picture()])
 
 
 def read_outputs(response: bytes, images: int = 1) -> list[Outputs]:
@@ -56,6 +57,8 @@ def _template(images: int, query: Query) -> bytes:
     if query.profile is not None:
         request.parameters[contract.PROFILE].string_param = query.profile.encode(errors="replace")
         outputs.add(POLICY.name)  # a server without profiles ignores the parameter, but not this
+    if query.timeline:
+        request.parameters[contract.TIMELINE].bool_param = True
     if images > 1:
         request.parameters[contract.JOINED].bool_param = True
         outputs.add(ACTION.name)
@@ -81,7 +84,7 @@ def _strings(content: bytes) -> Iterator[bytes]:
 
 
 @cache
-def _plain_picture() -> bytes:
+def plain_picture() -> bytes:
     """It passes through all five steps."""
     file = io.BytesIO()
     Image.new("RGB", (224, 224), "grey").save(file, "JPEG")

@@ -72,6 +72,8 @@ PROFILE = "profile"
 """The request parameter that names a profile."""
 OUTPUTS = "outputs"
 """The request parameter that spares the last step the other outputs. Triton asks it for all."""
+TIMELINE = "timeline"
+"""The request parameter that has a video or PDF read to its end, and not to its first block."""
 JOINED = "joined"
 """The request parameter of a client that resends each image that fails, in a request of its own."""
 

@@ -15,7 +15,7 @@ class Place:
 
     frame: int | None = None
     time_s: float | None = None
-    """When the frame appears, from the start of the animation."""
+    """When the frame appears, from the start of the animation or video."""
     page: int | None = None
     box: Box = (0.0, 0.0, 1.0, 1.0)
     """As fractions of the upright frame's width and height."""
@@ -32,3 +32,7 @@ class Coverage(StrEnum):
     """Distinct content was left unjudged."""
     TOO_SMALL = "too_small"
     """Too small to show anything. There is still one view, because an ensemble cannot branch."""
+    TEXT_ONLY = "text_only"
+    """A PDF with no picture. Its one view is blank."""
+    STOPPED = "stopped"
+    """The rest of a video or PDF was not read, because the caller's rules block it already."""

@@ -4,19 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tilegate.bundle import Bundle
-from tilegate.classifier import Classifier
+from tilegate.classifier import Classifier, OnProgress
 from tilegate.contract import ENGINES, Tensors
 from tilegate.decision.decide import decide
 from tilegate.decision.evidence import Evidence
 from tilegate.decision.policy import Policy
 from tilegate.decision.verdict import Verdict
-from tilegate.errors import SetupError
-from tilegate.files.inputs import Source, read_source
+from tilegate.errors import SetupError, TilegateError
+from tilegate.files.inputs import Source, open_source, read_source
+from tilegate.media import is_media
+from tilegate.media.reading import MediaReader
 from tilegate.runtimes.batcher import Batcher
 from tilegate.runtimes.engine import run_together
 from tilegate.runtimes.loading import load_engine
 from tilegate.runtimes.targets import Target, choose_target
 from tilegate.stages import IntentSvm, Preprocess, Threshold
+from tilegate.stages.rounds import RoundScorer, StopRule, stop_at_block
 from tilegate.system.threads import cores
 
 
@@ -38,21 +41,45 @@ class Moderator(Classifier):
         self._intent = IntentSvm(self.bundle)
         self._threshold = Threshold(self.bundle, self.policy)
         self._batcher = Batcher(self._run_engines, cores())
+        self._rounds = RoundScorer(self.bundle.manifest.geometry, self._score)
 
-    def classify(self, data: Source, *, profile: str | None = None) -> Verdict:
+    def classify(
+        self,
+        data: Source,
+        *,
+        profile: str | None = None,
+        timeline: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> Verdict:
         rules = self.policy.rules(profile)
-        return decide(self.evidence(data), rules)
+        stop = None if timeline else stop_at_block(self.bundle, rules)
+        return decide(self._evidence(self._tensors(data, stop, on_progress)), rules)
 
     def evidence(self, data: Source) -> Evidence:
         """The model's findings, which `decide` can judge under any rules."""
-        [evidence] = self._threshold.evidence(self.tensors(data))
-        assert isinstance(evidence, Evidence)  # `tensors` has raised a lone image's error
-        return evidence
+        return self._evidence(self._tensors(data))
 
     def tensors(self, data: Source) -> Tensors:
         """By name, every tensor that the first four steps make of an image's first round."""
-        image = self._preprocess.decode(read_source(data))
-        return self._score(self._preprocess.tensors([image], self._score))
+        if isinstance(views := self._preprocess.decode(read_source(data)), TilegateError):
+            raise views
+        return self._score(self._preprocess.tensors([self._rounds.image(views)]))
+
+    def _evidence(self, tensors: Tensors) -> Evidence:
+        [evidence] = self._threshold.evidence(tensors)
+        assert isinstance(evidence, Evidence)  # a lone file's error has been raised
+        return evidence
+
+    def _tensors(
+        self, data: Source, stop: StopRule | None = None, on_progress: OnProgress | None = None
+    ) -> Tensors:
+        if not is_media(data):
+            return self.tensors(data)
+        with open_source(data) as file:
+            reader = MediaReader(
+                file, self._rounds.geometry, self.policy.close_windows, on_progress
+            )
+            return self._score(self._preprocess.tensors([self._rounds.media(reader, stop)]))
 
     def _score(self, tensors: Tensors) -> Tensors:
         tensors = self._batcher(tensors)

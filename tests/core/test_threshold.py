@@ -29,7 +29,7 @@ def tensors_of(*images, intent=0.0, strength=9.0):
             continue
         frames = range(len(image) - 1)
         names, places = [f"frame {n}" for n in frames], [Place(n, n / 2) for n in frames]
-        decoded.append(Selected(names, places, Coverage(image[0]), ()))
+        decoded.append(Selected(names, places, Coverage(image[0]), [None] * len(names)))
         likeliest += image[1:]
     views = len(likeliest)
     return {

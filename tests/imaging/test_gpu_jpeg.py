@@ -91,7 +91,13 @@ def test_both_paths_give_the_same_scores(library, cats_bundle, samples):
         backbone, pooling = moderator.engines
         on_gpu = GpuDecoder(library, stage.geometry, False).read_views(files)
         ours, theirs = (
-            softmax(pooling(backbone(stage.tensors(views, None)))["logits"])
+            softmax(
+                pooling(
+                    backbone(
+                        {"tiles": stage.geometry.split(np.concatenate([v.pictures for v in views]))}
+                    )
+                )["logits"]
+            )
             for views in (on_gpu, list(map(stage.decode, files)))
         )
     np.testing.assert_allclose(ours, theirs, atol=0.1)

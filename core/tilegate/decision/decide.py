@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby, pairwise
 from math import exp, isfinite
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from tilegate.coverage import Coverage
 from tilegate.decision.categories import Group
 from tilegate.decision.evidence import Evidence
 from tilegate.decision.policy import Rules
-from tilegate.decision.verdict import Action, Verdict
+from tilegate.decision.verdict import Action, Stretch, Timeline, Verdict
 from tilegate.errors import ModelError
 
 
@@ -30,12 +31,13 @@ def decide(evidence: Evidence, rules: Rules) -> Verdict:
         judge_view(row, evidence.groups, rules, view.intent.score if view.intent else None)
         for row, view in zip(scores, views, strict=True)
     ]
-    worst = max(range(len(views)), key=lambda i: (rulings[i].action.severity, rulings[i].risk))
+    worst = max(range(len(views)), key=lambda i: _gravity(rulings[i]))
     action, reason, risk = rulings[worst]
-    if evidence.coverage is Coverage.TOO_SMALL:
+    is_complete = evidence.coverage not in (Coverage.INCOMPLETE, Coverage.STOPPED)
+    if evidence.coverage in (Coverage.TOO_SMALL, Coverage.TEXT_ONLY):
         action, reason = Action.ALLOW, evidence.coverage.value
-    elif evidence.coverage is Coverage.INCOMPLETE and action is Action.ALLOW:
-        action, reason = Action.REVIEW, evidence.coverage.value
+    elif not is_complete and action is Action.ALLOW:
+        action, reason = Action.REVIEW, Coverage.INCOMPLETE.value
     by_category = dict(zip(evidence.categories, scores[worst], strict=True))
     return Verdict(
         action=action,
@@ -46,10 +48,41 @@ def decide(evidence: Evidence, rules: Rules) -> Verdict:
         intent=views[worst].intent,
         attention=views[worst].attention,
         view=views[worst].name,
-        views=len(views),
-        complete=evidence.coverage is not Coverage.INCOMPLETE,
+        views=0 if evidence.coverage is Coverage.TEXT_ONLY else len(views),
+        complete=is_complete,
         model=model_name(evidence.model, rules),
         place=views[worst].place,
+        timeline=_timeline(evidence, rulings),
+    )
+
+
+def _timeline(evidence: Evidence, rulings: Sequence[Ruling]) -> Timeline | None:
+    """A frame stands for the video until the next frame that has a view."""
+    if evidence.duration_s is None:
+        return None
+    frames: dict[float, Ruling] = {}
+    for view, ruling in zip(evidence.views, rulings, strict=True):
+        time_s = view.place.time_s or 0.0
+        frames[time_s] = max(frames.get(time_s, ruling), ruling, key=_gravity)
+    times = sorted(frames)
+    end_s = times[-1] if evidence.coverage is Coverage.STOPPED else evidence.duration_s
+    spans, flagged = pairwise([*times, end_s]), []
+    for is_allowed, group in groupby(spans, lambda span: frames[span[0]].action is Action.ALLOW):
+        if not is_allowed and evidence.coverage is not Coverage.TOO_SMALL:
+            starts, ends = zip(*group, strict=True)
+            worst = max((frames[start] for start in starts), key=_gravity)
+            flagged.append(Stretch(starts[0], ends[-1], worst.action, worst.risk))
+    return Timeline(evidence.duration_s, tuple(flagged))
+
+
+def _gravity(ruling: Ruling) -> tuple[int, float]:
+    return ruling.action.severity, ruling.risk
+
+
+def blocks(logits: Sequence[float], groups: Sequence[Group], rules: Rules) -> bool:
+    """Whether one view settles its file's action, whatever the others show."""
+    return (
+        judge_view(_probabilities(logits, rules.temperature), groups, rules).action is Action.BLOCK
     )
 
 

@@ -29,6 +29,8 @@ class Evidence:
     """One for each category."""
     views: tuple[ViewEvidence, ...]
     coverage: Coverage
+    duration_s: float | None = None
+    """Of a video."""
 
     def to_json(self) -> bytes:
         return _JSON.dump_json(self)

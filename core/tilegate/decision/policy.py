@@ -32,11 +32,13 @@ class Rules(Settings):
     review_intent: Probability = 0.9
     """Intent scores above this raise `allow` to `review`, so 1 turns that off."""
     temperature: Annotated[float, Field(gt=0, strict=True)] = 1.0
+    unjudged_media: Literal["pass", "withhold"] = "pass"
+    """What the gateway does with a download of video or PDF that it cannot judge in full."""
 
-    @field_validator("rule", mode="before")
+    @field_validator("rule", "unjudged_media", mode="before")
     @classmethod
-    def _any_case(cls, rule: object) -> object:
-        return rule.strip().lower() if isinstance(rule, str) else rule
+    def _any_case(cls, word: object) -> object:
+        return word.strip().lower() if isinstance(word, str) else word
 
     def overlaid(self, other: Self) -> Self:
         """A copy with the keys that `other` sets explicitly."""

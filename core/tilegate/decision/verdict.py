@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
@@ -57,6 +57,30 @@ class Intent:
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """A part of a video that is not allowed, with its severest action and its highest risk."""
+
+    start_s: float
+    end_s: float
+    action: Action
+    risk: float
+
+
+@dataclass(frozen=True)
+class Timeline:
+    duration_s: float
+    flagged: tuple[Stretch, ...]
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        flagged = (
+            Stretch(each["start_s"], each["end_s"], Action(each["action"]), each["risk"])
+            for each in fields["flagged"]
+        )
+        return cls(fields["duration_s"], tuple(flagged))
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The action for an image. The figures are those of `view`, the view that decided it."""
 
@@ -72,6 +96,8 @@ class Verdict:
     complete: bool
     model: str
     place: Place = field(default=Place(), kw_only=True)
+    timeline: Timeline | None = field(default=None, kw_only=True)
+    """Only for a video."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -79,6 +105,7 @@ class Verdict:
             "scores": dict(self.scores),
             "intent": self.intent and self.intent.to_dict(),
             "place": dict(vars(self.place)),
+            "timeline": self.timeline and asdict(self.timeline),
         }
 
     def to_json(self) -> bytes:
@@ -92,4 +119,5 @@ class Verdict:
         fields["intent"] = fields["intent"] and Intent.from_dict(fields["intent"])
         fields["attention"] = tuple(map(tuple, fields["attention"]))
         fields["place"] = Place.from_dict(fields.get("place", {}))
+        fields["timeline"] = fields.get("timeline") and Timeline.from_dict(fields["timeline"])
         return cls(**{name: fields[name] for name in cls.__dataclass_fields__})

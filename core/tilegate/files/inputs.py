@@ -1,9 +1,12 @@
 """Finding and reading the files that a user names."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from tilegate.contract import MAX_IMAGE_BYTES
 from tilegate.errors import ImageError
@@ -21,10 +24,25 @@ def read_source(source: Source) -> bytes:
                     min(source.stat().st_size or MAX_IMAGE_BYTES, MAX_IMAGE_BYTES) + 1
                 )
         except OSError as error:
-            raise ImageError(f"cannot read the file: {error.strerror}", "no_file") from error
+            raise _unreadable(error) from error
     if len(source) > MAX_IMAGE_BYTES:
         raise ImageError(f"the file is over {MAX_IMAGE_BYTES >> 20} MiB", "too_many_bytes")
     return source
+
+
+@contextmanager
+def open_source(source: Source) -> Iterator[BinaryIO]:
+    """For a file that is read in parts, and so may be of any size."""
+    try:
+        file = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+    except OSError as error:
+        raise _unreadable(error) from error
+    with file:
+        yield file
+
+
+def _unreadable(error: OSError) -> ImageError:
+    return ImageError(f"cannot read the file: {error.strerror}", "no_file")
 
 
 def sha256_of(path: Path) -> str:

@@ -1,13 +1,14 @@
 """From a file's bytes to the pictures that a person would see in it.
 
 `formats` detects the format, `readers` decode it into frames within `limits`, `windows` and
-`panels` lay out the crops, `candidates` scales each, and `selection` picks which to judge. `detail`
-tells it which are only a few flat shapes.
+`panels` lay out the crops, `candidates` scales each, and `sampler` offers them to `selection`,
+which picks those to judge by their `thumbnails` and their `detail`.
 """
 
 from tilegate.coverage import Coverage
 from tilegate.imaging.formats import SNIFF_BYTES, sniff
 from tilegate.imaging.readers import display_size
-from tilegate.imaging.views import Views, first_view, read_views
+from tilegate.imaging.sampler import Views
+from tilegate.imaging.views import first_view, read_views
 
 __all__ = ["SNIFF_BYTES", "Coverage", "Views", "display_size", "first_view", "read_views", "sniff"]

@@ -88,7 +88,7 @@ class FrameViews:
         found = [candidate(name, to_srgb(picture, frame.profile)) for name, picture in composites]
         if len(found) == 2:
             # A white drawing is invisible on the light backdrop, so the dark one then goes first.
-            if 4 * found[0].contrast < found[1].contrast:
+            if 4 * found[0].thumbnail.contrast < found[1].thumbnail.contrast:
                 found.reverse()
             alpha = sample(scaled.getchannel(3), source)
             if shows_the_same(found[0].pixels, found[1].pixels, alpha):

@@ -16,7 +16,8 @@ from tilegate.imaging.colour import to_srgb
 from tilegate.imaging.gpu_libraries import DeviceArray, JpegLibrary
 from tilegate.imaging.orientation import upright
 from tilegate.imaging.readers.jpeg import PlainJpeg, plain_jpeg
-from tilegate.imaging.views import Views, first_view, may_be_one_view, one_view, start_reading
+from tilegate.imaging.sampler import Views
+from tilegate.imaging.views import first_view, may_be_one_view, one_view, start_reading
 
 log = logging.getLogger(__name__)
 

@@ -5,30 +5,18 @@ from functools import cached_property
 from math import inf
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from tilegate.contract import ROUND, Array
 from tilegate.coverage import Place
 from tilegate.imaging.detail import MOST_FLAT_DETAIL, detail, sample
 from tilegate.imaging.frames import Size
+from tilegate.imaging.thumbnails import DISTINCT, SAME, SIMILAR, Thumbnail, Thumbnails
 
-SAME = 0.06
-"""Pictures closer than this differ only by noise, so they share one view."""
-DISTINCT = 0.7
-"""A picture further than this from every judged one makes the coverage incomplete. Unrelated
-photos are further apart than this."""
-SIMILAR = 0.3
-"""Beyond the first round, a still picture gets a view if it is further than this from the rest."""
 _STILL_MS = 500
 _FLAT_VIEWS = 4
 """The most views that flat shapes get, beside the first view."""
 _STANDS_OUT = 2
-_SIDE = 32
-_BLOCKS = 4
-_MAX_SHIFT = 3
-_NOISE_LEVELS = 1.5
-_CONTRAST_FLOOR = 3
 _KEPT_AT_LEAST = 64
 _PRUNED_EVERY = 192
 
@@ -50,7 +38,7 @@ class Candidate:
     @property
     def is_still(self) -> bool:
         """A viewer has time to look at it, unlike at one frame of a movement."""
-        return self.place.frame is None or self.duration_ms >= _STILL_MS
+        return self.place.time_s is None or self.duration_ms >= _STILL_MS
 
     @cached_property
     def pixels(self) -> Array:
@@ -68,70 +56,24 @@ class Candidate:
         return self.detail <= MOST_FLAT_DETAIL
 
     @cached_property
-    def thumbnail(self) -> Array:
-        """int16 `(side, side, 3)`: a small copy with its mean colour subtracted."""
+    def thumbnail(self) -> Thumbnail:
         assert self.picture is not None
-        small = self.picture.resize((_SIDE, _SIDE), Image.Resampling.BOX, reducing_gap=1)
-        pixels = np.asarray(small, np.int16)
-        return np.asarray(pixels - pixels.reshape(-1, 3).sum(axis=0) // _SIDE**2, np.int16)
-
-    @cached_property
-    def contrast(self) -> float:
-        return float(np.abs(self.thumbnail).mean())
-
-
-class Thumbnails:
-    """Measures how far several pictures are from one.
-
-    The distance is that of the block that differs most, so an inset is not averaged away. It is
-    relative to contrast, so faint pictures and line drawings are told apart as photos are.
-    """
-
-    def __init__(self, thumbnails: Array, contrasts: Array) -> None:
-        """`(pictures, side, side, 3)` and `(pictures,)`."""
-        self._thumbnails = thumbnails
-        self._contrasts = contrasts
-
-    @classmethod
-    def of(cls, candidates: list[Candidate]) -> "Thumbnails":
-        thumbnails = np.stack([candidate.thumbnail for candidate in candidates])
-        return cls(thumbnails, np.array([candidate.contrast for candidate in candidates]))
-
-    @classmethod
-    def shifted(cls, candidate: Candidate) -> "Thumbnails":
-        """One picture moved a little in every direction, as by a camera that pans or shakes."""
-        padded = np.pad(candidate.thumbnail, [(_MAX_SHIFT,), (_MAX_SHIFT,), (0,)], "edge")
-        shape = candidate.thumbnail.shape
-        moved = sliding_window_view(padded, shape).reshape(-1, *shape)
-        return cls(moved, np.full(len(moved), candidate.contrast))
-
-    def deviations(self) -> Array:
-        """`(pictures,)`: each one's mean difference in levels from the average of them all."""
-        return np.asarray(np.abs(self._thumbnails - self._thumbnails.mean(0)).mean(axis=(1, 2, 3)))
-
-    def distances(self, other: Candidate | None) -> Array:
-        """`(pictures,)` distances to `other`, or to a blank picture of any colour if it is None."""
-        thumbnail, contrast = (other.thumbnail, other.contrast) if other else (0, 0)
-        delta = self._thumbnails - thumbnail
-        block = _SIDE // _BLOCKS
-        columns = np.abs(delta, out=delta).reshape(len(delta), _BLOCKS, block, -1)
-        blocks = columns.sum(axis=2, dtype=np.int16).reshape(len(delta), _BLOCKS**2, -1)
-        levels = blocks.sum(axis=2).max(axis=1) / (3 * block**2) - _NOISE_LEVELS
-        return np.asarray(levels / (np.maximum(self._contrasts, contrast) + _CONTRAST_FLOOR))
+        return Thumbnail.of(self.picture)
 
 
 class Selection:
     """Takes candidates as they are decoded, holding a bounded number of pictures."""
 
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
+    def __init__(self, budget: int, spare_views: int) -> None:
+        """Up to `spare_views` go to any pictures that differ at all, and the rest where needed."""
+        self._budget, self._spare_views = budget, min(spare_views, budget)
         self._all: list[Candidate] = []
         self._latest: dict[str, Candidate] = {}
 
     def add(self, candidate: Candidate) -> bool:
         """False if it only repeats the frame before."""
         if before := self._latest.get(candidate.track):
-            candidate.jump = float(Thumbnails.of([candidate]).distances(before)[0])
+            candidate.jump = candidate.thumbnail.distance(before.thumbnail)
             if candidate.jump <= SAME:
                 before.duration_ms += candidate.duration_ms
                 return False
@@ -147,7 +89,7 @@ class Selection:
             return self._all, True
         pictures, flat = _by_detail(self._all)
         sampling = _FarthestFirst(pictures)
-        sampling.extend(min(ROUND, self._budget), SAME)
+        sampling.extend(self._spare_views, SAME)
         covered = sampling.cover(self._budget)
         room = min(_FLAT_VIEWS, self._budget - len(sampling.chosen))
         chosen = {*sampling.chosen, *_most_unusual(flat, sampling.chosen, room)}
@@ -174,8 +116,9 @@ def _most_unusual(flat: list[Candidate], judged: list[Candidate], count: int) ->
     """The most detailed and least typical of `flat`, and up to `count` that stand out as well."""
     if not (flat := [candidate for candidate in flat if candidate.picture]):
         return []
-    thumbnails = Thumbnails.of(flat)
-    gaps = np.min([thumbnails.distances(other) for other in (None, *judged[:ROUND])], axis=0)
+    thumbnails = Thumbnails.of([candidate.thumbnail for candidate in flat])
+    others = (None, *(candidate.thumbnail for candidate in judged[:ROUND]))
+    gaps = np.min([thumbnails.distances(other) for other in others], axis=0)
     scores = (thumbnails.deviations() + 1) * [candidate.detail + 1 for candidate in flat]
     chosen: list[Candidate] = []
     while len(chosen) < count and gaps.max() > SIMILAR:
@@ -183,7 +126,7 @@ def _most_unusual(flat: list[Candidate], judged: list[Candidate], count: int) ->
         if chosen and scores[best] < _STANDS_OUT * np.median(scores):
             break
         chosen.append(flat[best])
-        gaps = np.minimum(gaps, thumbnails.distances(flat[best]))
+        gaps = np.minimum(gaps, thumbnails.distances(flat[best].thumbnail))
     return chosen
 
 
@@ -193,7 +136,7 @@ class _FarthestFirst:
     def __init__(self, candidates: list[Candidate]) -> None:
         self.chosen: list[Candidate] = []
         self._candidates = candidates
-        self._thumbnails = Thumbnails.of(candidates)
+        self._thumbnails = Thumbnails.of([candidate.thumbnail for candidate in candidates])
         self._is_held = np.array([candidate.picture is not None for candidate in candidates])
         self._jumps = np.array([candidate.jump for candidate in candidates])
         durations = np.array([candidate.duration_ms for candidate in candidates])
@@ -228,14 +171,13 @@ class _FarthestFirst:
 
     def _take(self, index: int) -> None:
         self.chosen.append(self._candidates[index])
-        self._distances.append(self._thumbnails.distances(self.chosen[-1]))
+        self._distances.append(self._thumbnails.distances(self.chosen[-1].thumbnail))
         self._gaps = np.minimum(self._gaps, self._distances[-1])
 
     def _take_nearest_held(self, index: int) -> bool:
         if not self._is_held[index]:
-            distances = np.where(
-                self._is_held, self._thumbnails.distances(self._candidates[index]), inf
-            )
+            distances = self._thumbnails.distances(self._candidates[index].thumbnail)
+            distances[~self._is_held] = inf
             if distances[index := int(distances.argmin())] > DISTINCT:
                 return False
         self._take(index)
@@ -244,7 +186,6 @@ class _FarthestFirst:
     def _is_a_pan(self, index: int) -> bool:
         """Whether it resembles one of the two nearest chosen pictures, moved a little."""
         nearest = np.argsort([distances[index] for distances in self._distances])[:2]
-        return any(
-            Thumbnails.shifted(self.chosen[at]).distances(self._candidates[index]).min() <= DISTINCT
-            for at in nearest
-        )
+        shifted = (Thumbnails.shifted(self.chosen[at].thumbnail) for at in nearest)
+        own = self._candidates[index].thumbnail
+        return any(each.distances(own).min() <= DISTINCT for each in shifted)

@@ -37,8 +37,9 @@ class Selected(NamedTuple):
     names: Sequence[str]
     places: Sequence[Place]
     coverage: Coverage
-    further: Sequence[Row]
-    """The last views, which were scored in further rounds. The tensors' rows are the others."""
+    rows: Sequence[Row | None]
+    """For each view, its result from an earlier round, or None if it is the tensors' next row."""
+    duration_s: float | None = None
 
 
 def pack_selection(images: Sequence[Selected | TilegateError], rows: int) -> Array:
@@ -66,10 +67,9 @@ def _fields(image: Selected | TilegateError) -> object:
     if isinstance(image, TilegateError):
         return {"message": image.message, "reason": image.reason}
     places = [[*vars(place).values()] for place in image.places]
-    return image.names, places, image.coverage.value, image.further
+    return image.names, places, image.coverage.value, image.rows, image.duration_s
 
 
-def _selected(names: Any, places: Any, coverage: str, further: Any) -> Selected:
-    return Selected(
-        names, [Place(*each) for each in places], Coverage(coverage), [*map(Row._make, further)]
-    )
+def _selected(names: Any, places: Any, coverage: str, rows: Any, duration_s: Any) -> Selected:
+    places, rows = [Place(*each) for each in places], [row and Row(*row) for row in rows]
+    return Selected(names, places, Coverage(coverage), rows, duration_s)

@@ -1,7 +1,7 @@
 """Step 5: gather the other steps' tensors into evidence, and decide under the caller's profile."""
 
 from collections.abc import Container, Sequence
-from itertools import chain, islice, starmap
+from itertools import starmap
 from math import isqrt, nan
 
 import numpy as np
@@ -69,9 +69,16 @@ class Threshold:
         rows = rows_of(tensors)
 
         def of_image(image: Selected) -> Evidence:
-            own = chain(islice(rows, len(image.names) - len(image.further)), image.further)
+            own = (row or next(rows) for row in image.rows)
             views = starmap(self._view, zip(image.names, image.places, own, strict=True))
-            return Evidence(self._identity, self._names, self._groups, tuple(views), image.coverage)
+            return Evidence(
+                self._identity,
+                self._names,
+                self._groups,
+                tuple(views),
+                image.coverage,
+                image.duration_s,
+            )
 
         images = unpack_selection(tensors[contract.SELECTION.name])
         return [of_image(image) if isinstance(image, Selected) else image for image in images]

@@ -9,15 +9,30 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from tilegate.system import sandbox_worker
-from tilegate.system.sandbox_worker import DONE, FAILED, MISSING_MODULE, REPLY, REQUEST
+from tilegate.system.sandbox_worker import (
+    DONE,
+    FAILED,
+    ITEM,
+    MISSING_MODULE,
+    RANGE,
+    READ,
+    REPLY,
+    REQUEST,
+)
 from tilegate.system.threads import cores
 
 _MOST_WORKERS = 8
+_LONGEST_READ = 2**20
 _SILENT_S = 60
 """A worker that does not answer this long after its processor time could be up has hung."""
+_LEAN = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
+"""By default these reserve address space for each core, which counts against the limit."""
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
@@ -53,36 +68,53 @@ class Sandbox:
     with this process. Make one `Sandbox` for each program, and keep it.
     """
 
-    def __init__(self, program: Path, memory_bytes: int) -> None:
+    def __init__(self, program: Path, memory_bytes: int, workers: int | None = None) -> None:
+        self._most_workers = workers or min(max(2, cores()), _MOST_WORKERS)
         self._arguments = (str(program), str(memory_bytes))
         self._workers: set[_Worker] = set()
         self._forget_workers()
         os.register_at_fork(after_in_child=self._forget_workers)
         atexit.register(self.close)
 
-    def run(self, *arguments: object, seconds: float) -> bytes:
+    def run(self, *arguments: Any, seconds: float) -> bytes:
         """The result of the program's `run`, given at most `seconds` of processor time.
 
         The arguments are built-in values. The result is plain bytes, because a decoder that was
         taken over could run code here through a pickle.
         """
-        request = marshal.dumps(arguments)  # type: ignore[arg-type]
+        with self._worker() as worker:
+            status, result = worker.ask(marshal.dumps((None, arguments)), seconds)
+        return _checked(status, result)
+
+    def stream(
+        self, file: BinaryIO, *arguments: Any, seconds: float
+    ) -> Generator[bytes, None, None]:
+        """For a `run` that takes a file first, and yields bytes. Closing it ends the job."""
+        size = file.seek(0, os.SEEK_END)
+        with self._worker() as worker:
+            status, result = worker.ask(marshal.dumps((size, arguments)), seconds)
+            while status in (ITEM, READ):
+                if status == ITEM:
+                    yield result
+                    status, result = worker.ask(None, seconds)
+                else:
+                    start, length = RANGE.unpack(result)
+                    file.seek(min(start, size))
+                    status, result = worker.ask(file.read(min(length, _LONGEST_READ)), seconds)
+        _checked(status, result)
+
+    @contextmanager
+    def _worker(self) -> Iterator["_Worker"]:
         with self._turns:
             worker = self._take()
             try:
-                status, result = worker.ask(request, seconds)
+                yield worker
             except BaseException as error:
                 self._stop(worker)
-                if isinstance(error, WorkerDiedError):
+                if isinstance(error, WorkerDiedError | GeneratorExit):
                     self._idle.append(self._start())  # it warms up before the next job comes
                 raise
             self._idle.append(worker)
-        if status == DONE:
-            return result
-        name = result.decode(errors="replace")
-        if status == MISSING_MODULE:
-            raise ModuleNotFoundError(name=name)
-        raise JobFailedError(name) if status == FAILED else WorkerDiedError(name)
 
     def close(self) -> None:
         """End the idle workers. A later job starts a new one."""
@@ -120,7 +152,16 @@ class Sandbox:
             worker.process.returncode = 0  # it is not this process's child to wait for
         self._workers = set()
         self._idle: list[_Worker] = []
-        self._turns = threading.Semaphore(min(max(2, cores()), _MOST_WORKERS))
+        self._turns = threading.Semaphore(self._most_workers)
+
+
+def _checked(status: int, result: bytes) -> bytes:
+    if status == DONE:
+        return result
+    name = result.decode(errors="replace")
+    if status == MISSING_MODULE:
+        raise ModuleNotFoundError(name=name)
+    raise JobFailedError(name) if status == FAILED else WorkerDiedError(name)
 
 
 class _Worker:
@@ -135,13 +176,17 @@ class _Worker:
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env={name: os.environ[name] for name in _LOADER_VARIABLES if name in os.environ},
+                env=_LEAN
+                | {name: os.environ[name] for name in _LOADER_VARIABLES if name in os.environ},
             )
 
-    def ask(self, request: bytes, seconds: float) -> tuple[int, bytes]:
+    def ask(self, request: bytes | None, seconds: float) -> tuple[int, bytes]:
+        """Send the request, if there is one, and wait for the next reply."""
         try:
             self.channel.settimeout(seconds + _SILENT_S)
-            self.channel.sendall(REQUEST.pack(seconds, len(request)) + request, socket.MSG_NOSIGNAL)
+            if request is not None:
+                header = REQUEST.pack(seconds, len(request))
+                self.channel.sendall(header + request, socket.MSG_NOSIGNAL)
             status, used, length = REPLY.unpack(self._receive(REPLY.size))
             result = self._receive(length)
         except (OSError, EOFError) as error:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tilegate.contract import JOINED, PROBE_ID, Tensors
+from tilegate.contract import JOINED, PROBE_ID, PROFILE, Tensors
 from tilegate.decision.policy import Policy
 from tilegate.errors import TilegateError
 from tilegate.files.settings import Settings
@@ -47,6 +47,10 @@ class StepRequest:
     @cached_property
     def parameters(self) -> dict[str, Any]:
         return dict(json.loads(self.original.parameters()))
+
+    @property
+    def profile(self) -> str | None:
+        return None if (name := self.parameters.get(PROFILE)) is None else str(name)
 
     @property
     def is_joined(self) -> bool:

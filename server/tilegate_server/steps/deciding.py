@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from tilegate.bundle import Bundle
-from tilegate.contract import OUTPUTS, PROFILE, SELECTION
+from tilegate.contract import OUTPUTS, SELECTION
 from tilegate.decision.verdict import Verdict
 from tilegate.errors import InputError
 from tilegate.stages import Threshold
@@ -31,12 +31,9 @@ class DecidingStep:
     def _answer(self, request: StepRequest) -> Answer:
         if not request.is_probe:  # a probe overtakes the others, so it says nothing of them
             self._backlog.judged(decoded_at(request.tensors[SELECTION.name]))
-        profile = request.parameters.get(PROFILE)
         wanted = str(request.parameters.get(OUTPUTS, "")).split()
         try:
-            outcomes, tensors = self._stage.answer(
-                request.tensors, None if profile is None else str(profile), wanted
-            )
+            outcomes, tensors = self._stage.answer(request.tensors, request.profile, wanted)
         except Exception as cause:  # it must not fail the other requests
             return public_error(cause)
         for outcome in () if request.is_probe else outcomes:

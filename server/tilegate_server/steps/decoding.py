@@ -1,18 +1,28 @@
 """The `preprocess` step: light files are decoded at once, and heavy ones in the background."""
 
+import io
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from itertools import islice
 
 from tilegate.bundle import Bundle
-from tilegate.contract import IMAGE, MAX_BATCH, QUEUE_FULL, SELECTION
+from tilegate.contract import IMAGE, MAX_BATCH, QUEUE_FULL, SELECTION, TIMELINE
 from tilegate.errors import ImageError, InputError, OverloadedError, TilegateError
 from tilegate.imaging.gpu_jpeg import GpuDecoder
 from tilegate.imaging.gpu_libraries import installed_library
+from tilegate.imaging.limits import check_bytes
+from tilegate.media import is_media
+from tilegate.media.reading import MediaReader
 from tilegate.stages import Preprocess
-from tilegate.stages.preprocess import Decoded, needs_further_rounds
+from tilegate.stages.preprocess import Decoded
+from tilegate.stages.rounds import (
+    Prepared,
+    RoundScorer,
+    needs_further_rounds,
+    stop_at_block,
+)
 from tilegate.stages.selection import decoded_at
 from tilegate_server.steps.backlog import Backlog
 from tilegate_server.steps.base import Answer, StepRequest, StepSettings, public_error
@@ -24,6 +34,7 @@ log = logging.getLogger(__name__)
 _INLINE_MS, _MEDIUM_MS = 40, 400
 """The estimated decoding time that each lane takes on. The last lane takes any file."""
 _TOO_MANY_VIEWS = ImageError("the image needs further rounds; send it alone", "send_alone")
+_MEDIA = ImageError("a video or PDF takes a request of its own; send it alone", "send_alone")
 
 
 class DecodingStep:
@@ -31,6 +42,9 @@ class DecodingStep:
         self._stage = stage = Preprocess(bundle.manifest.geometry, settings.read_policy().sampling)
         self._lane = Lane(stage, settings.queue, _MEDIUM_MS, then=Lane(stage, settings.queue))
         self._rounds = Rounds(settings.model_suffix, settings.queue)
+        self._media_rounds = Rounds(settings.model_suffix, settings.queue)
+        """Apart, so that long videos cannot take all the threads from collages."""
+        self._bundle, self._settings = bundle, settings
         self._backlog = Backlog()
         self._most_waiting = settings.queue + MAX_BATCH  # the model is at work on one batch
         self._gpu = _gpu_decoder(stage) if settings.instance < settings.gpu_decoders else None
@@ -52,7 +66,7 @@ class DecodingStep:
         on_gpu = self._gpu.read_views(files) if self._gpu else [None] * len(files)
         for data, views in zip(files, on_gpu, strict=True):
             try:
-                yield views or self._stage.decode(data, _INLINE_MS)
+                yield _MEDIA if is_media(data) else views or self._stage.decode(data, _INLINE_MS)
             except Exception as cause:  # a bug that one file brings out must not fail the others
                 yield public_error(cause)
 
@@ -63,6 +77,8 @@ class DecodingStep:
             return self._tensors(
                 [_TOO_MANY_VIEWS if needs_further_rounds(i) else i for i in images]
             )
+        if images == [_MEDIA]:
+            return self._start_media(request, files[0])
         if any(map(is_too_heavy, images)):
             self._lane.submit(job := Job(files, images, self._finish))
         elif any(map(needs_further_rounds, images)):
@@ -77,13 +93,37 @@ class DecodingStep:
         else:
             job.answer.set_result(self._tensors(job.images))
 
+    def _start_media(self, request: StepRequest, data: bytes) -> Future[Answer]:
+        profile, wants_timeline = request.profile, request.parameters.get(TIMELINE) is True
+
+        def prepare() -> list[Prepared | TilegateError]:
+            check_bytes(len(data))
+            rules, stage = self._settings.read_policy().rules(profile), self._stage
+            reader = MediaReader(io.BytesIO(data), stage.geometry, stage.sampling.close_windows)
+            stop = None if wants_timeline else stop_at_block(self._bundle, rules)
+            return [RoundScorer(stage.geometry, self._media_rounds.score).media(reader, stop)]
+
+        self._media_rounds.start(partial(self._packed, prepare), answer := Future[Answer]())
+        return answer
+
     def _tensors(self, images: list[Decoded], is_probe: bool = False) -> Answer:
+        scorer = RoundScorer(self._stage.geometry, self._rounds.score)
+        return self._packed(
+            lambda: [
+                each if isinstance(each, TilegateError) else scorer.image(each) for each in images
+            ],
+            is_probe,
+        )
+
+    def _packed(
+        self, prepare: Callable[[], list[Prepared | TilegateError]], is_probe: bool = False
+    ) -> Answer:
         try:
-            tensors = self._stage.tensors(images, self._rounds.score)
+            tensors = self._stage.tensors(files := prepare())
         except Exception as cause:
             return public_error(cause)
         if not is_probe:
-            self._backlog.decoded(decoded_at(tensors[SELECTION.name]), len(images))
+            self._backlog.decoded(decoded_at(tensors[SELECTION.name]), len(files))
         return tensors
 
 

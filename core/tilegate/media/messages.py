@@ -1,0 +1,53 @@
+"""What a decoder in the sandbox tells the process that started it."""
+
+from typing import NamedTuple
+
+import msgpack
+
+
+class Picture(NamedTuple):
+    """Views are chosen among the pictures of one scene, and every scene gets at least one."""
+
+    starts_scene: bool
+    name: str
+    mode: str
+    """RGB or RGBA."""
+    width: int
+    height: int
+    pixels: bytes
+    orientation: int = 1
+    """As in EXIF."""
+    time_s: float | None = None
+    page: int | None = None
+
+
+class Progress(NamedTuple):
+    done: float
+    total: float
+    """Seconds of a video, or pages of a PDF. 0 if it is not known."""
+
+
+class Gap(NamedTuple):
+    """A viewer may show something that could not be decoded."""
+
+
+class Refusal(NamedTuple):
+    """The fields of an `ImageError`."""
+
+    message: str
+    reason: str
+
+
+Message = Picture | Progress | Gap | Refusal
+_KINDS = {kind.__name__: kind for kind in (Picture, Progress, Gap, Refusal)}
+
+
+def pack(message: Message) -> bytes:
+    packed: bytes = msgpack.packb([type(message).__name__, *message])
+    return packed
+
+
+def unpack(packed: bytes) -> Message:
+    kind, *fields = msgpack.unpackb(packed)
+    message: Message = _KINDS[kind](*fields)
+    return message
