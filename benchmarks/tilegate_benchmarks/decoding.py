@@ -6,7 +6,6 @@ memory for a picture of each format at two sizes, under a 2 GB cap on memory.
 
 import io
 import multiprocessing
-import os
 import re
 import resource
 import statistics
@@ -22,6 +21,7 @@ from tilegate.decision.policy import Sampling
 from tilegate.errors import ImageError
 from tilegate.geometry import Geometry
 from tilegate.imaging import read_views
+from tilegate.system import sandbox
 from tilegate_benchmarks.inputs import encoded
 
 MEMORY_CAP = 2 * 10**9
@@ -62,8 +62,7 @@ def cost(data: bytes) -> Cost:
 
 
 def _processor_seconds() -> float:
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
+    return time.process_time() - time.thread_time() + sandbox.thread_time()
 
 
 def _peak_megabytes() -> float:

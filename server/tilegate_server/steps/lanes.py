@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 
@@ -110,6 +111,8 @@ class Lane:
     def _stop_worker(self) -> None:
         if worker := self._worker:
             self._worker = None
+            with suppress(subprocess.TimeoutExpired):
+                worker.communicate(timeout=1)  # when its input closes, it ends its own sandboxes
             worker.kill()
             worker.wait()
 
