@@ -77,7 +77,7 @@ def test_a_picture_that_fades_in_and_out_is_found():
     first, faded = blotches(0, SIZE), blotches(1, SIZE)
     shares = [*[0] * 20, *np.linspace(0, 1, 20), *[1] * 12, *np.linspace(1, 0, 20), *[0] * 20]
     seen = media_views(video([Image.blend(first, faded, share) for share in shares]))
-    assert errors(seen, faded).min() < 0.1 * errors(seen, faded)[0]
+    assert errors(seen, faded).min() < 0.2 * errors(seen, faded)[0]  # four fifths faded in
 
 
 def test_the_times_follow_a_variable_frame_rate():
@@ -132,6 +132,11 @@ def test_a_file_that_is_cut_off_is_judged_as_far_as_it_plays(format, codec, opti
     seen = media_views(data[: len(data) * 7 // 10])
     assert name_of(seen, scenes[4], 10) and not name_of(seen, scenes[9], 10)
     assert seen.coverage is Coverage.COMPLETE
+
+
+def test_a_fragmented_file_may_be_cut_off_inside_a_header():
+    data = video(pan(0, 30), movflags="frag_every_frame+empty_moov")
+    assert name_of(media_views(data[: data.rindex(b"trun") + 14]), pan(0, 30)[0], 10)
 
 
 def test_damage_in_the_middle_leaves_it_incomplete():

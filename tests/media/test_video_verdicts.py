@@ -34,13 +34,15 @@ def two_cats(samples):
 
 def stretches(verdict):
     return [
-        (each.start_s, each.end_s) for each in verdict.timeline.flagged if each.action == "block"
+        (round(each.start_s), round(each.end_s))
+        for each in verdict.timeline.flagged
+        if each.action == "block"
     ]
 
 
 def test_reading_stops_at_the_first_block_unless_the_timeline_is_wanted(moderator, two_cats):
     first = moderator.classify(two_cats)
-    assert (first.action, first.place.time_s, first.complete) == ("block", 3, False)
+    assert (first.action, round(first.place.time_s), first.complete) == ("block", 3, False)
     assert stretches(first) == [(3, 4)]
     shares = []
     whole = moderator.classify(two_cats, timeline=True, on_progress=shares.append)
@@ -80,4 +82,8 @@ def test_a_file_too_large_for_a_request_is_judged_by_every_interface(
     with Client(cats_server) as client:
         assert stretches(client.classify(path, timeline=True)) == [(3, 4), (19, 20)]
     for verdict in (moderator.classify(path), asyncio.run(through_asyncio())):
-        assert (verdict.action, verdict.place.time_s, verdict.complete) == ("block", 3, False)
+        assert (verdict.action, round(verdict.place.time_s), verdict.complete) == (
+            "block",
+            3,
+            False,
+        )

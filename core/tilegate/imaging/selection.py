@@ -154,8 +154,9 @@ class _FarthestFirst:
     def cover(self, budget: int) -> bool:
         """Choose what is still unlike every chosen one. False if something distinct is left."""
         is_still = np.array([candidate.is_still for candidate in self._candidates])
+        # The furthest goes first, so that the end of a cross-fade is judged and not its middle.
         while (is_distinct := self._gaps > DISTINCT).any():
-            index = self._best(is_distinct)
+            index = int(np.argmax(np.min(self._distances, axis=0) * is_distinct))
             if not is_still[index] and self._is_a_pan(index):
                 self._gaps[index] = 0
             elif len(self.chosen) >= budget or not self._take_nearest_held(index):

@@ -1,7 +1,10 @@
 """A sandboxed program that decodes a video, and sends the frames that show something new."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
 from math import sqrt
+from types import SimpleNamespace
 from typing import BinaryIO, cast
 
 import av
@@ -9,6 +12,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
+from tilegate.contract import Array
 from tilegate.errors import ImageError
 from tilegate.imaging.limits import check_pixels, too_much_work
 from tilegate.imaging.thumbnails import SIDE, Thumbnail
@@ -21,6 +25,7 @@ _DEMUXERS = {"MP4": "mov", "MATROSKA": "matroska", "MPEGTS": "mpegts"}
 _DECODERS = ("h264", "hevc", "vp8", "vp9", "libdav1d")
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 """FFmpeg's own decoders leave out WebM's transparency."""
+_DECODER_LIMITS = {"max_pixels": str(limits.MAX_FRAME_PIXELS)}
 _THREADS = min(cores(), 4)
 _SENT_PIXELS = 640 * 360
 _SAMPLES = 3
@@ -43,8 +48,13 @@ def _messages(file: BinaryIO, format: str, seconds: float) -> Iterator[Message]:
         decoders = {track.index: _Track(track, container) for track in tracks[: limits.MAX_TRACKS]}
         if len(decoders) < len(_moving_tracks(container)):
             yield Gap()
-        for packet in _packets(container, [each.stream for each in decoders.values()]):
-            yield from [Gap()] if packet is None else decoders[packet.stream_index].decode(packet)
+        try:
+            for packet in container.demux(tuple(each.stream for each in decoders.values())):
+                if packet.size:
+                    yield from decoders[packet.stream_index].decode(packet)
+        except av.FFmpegError:
+            if file.read(1):  # otherwise the file is only cut off
+                yield Gap()
         for decoder in decoders.values():
             yield from decoder.finish()
         if not any(decoder.frames for decoder in decoders.values()):
@@ -57,16 +67,13 @@ def _open(file: BinaryIO, format: str) -> InputContainer:
         "codec_whitelist": ",".join(_DECODERS),
         "protocol_whitelist": "none",
     }
-    try:
-        return av.open(
-            file,
-            mode="r",
-            format=_DEMUXERS[format],
-            options={"max_pixels": str(limits.MAX_FRAME_PIXELS)},
-            container_options=options,
-        )
-    except av.FFmpegError as error:
-        raise ImageError("the video is damaged, or lacks its index or header", "damaged") from error
+    # FFmpeg reads every fragment's header at the start, and fails if the last is cut off. From a
+    # stream that cannot seek, it reads each when it gets there.
+    for source in (file, SimpleNamespace(read=file.read)):
+        file.seek(0)
+        with suppress(av.FFmpegError):
+            return av.open(source, "r", _DEMUXERS[format], _DECODER_LIMITS, options)
+    raise ImageError("the video is damaged, or lacks its index or header", "damaged")
 
 
 def _moving_tracks(container: InputContainer) -> list[av.VideoStream]:
@@ -105,16 +112,6 @@ def _duration_s(container: InputContainer) -> float:
     return (container.duration or 0) / av.time_base
 
 
-def _packets(
-    container: InputContainer, streams: list[av.VideoStream]
-) -> Iterator["av.Packet[av.VideoStream] | None"]:
-    """None stands for the rest of a file whose container is damaged."""
-    try:
-        yield from (packet for packet in container.demux(tuple(streams)) if packet.size)
-    except av.FFmpegError:
-        yield None
-
-
 class _Track:
     def __init__(self, stream: av.VideoStream, container: InputContainer) -> None:
         self.stream = stream
@@ -130,10 +127,7 @@ class _Track:
             name = _ALPHA_DECODERS[stream.codec_context.name]
             self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(name, "r"))
         self._decoder.thread_type, self._decoder.thread_count = "AUTO", _THREADS
-        self._decoder.options = {
-            "max_pixels": str(limits.MAX_FRAME_PIXELS),
-            "skip_loop_filter": "all",
-        }
+        self._decoder.options = {**_DECODER_LIMITS, "skip_loop_filter": "all"}
 
     def decode(self, packet: "av.Packet[av.VideoStream]") -> Iterator[Message]:
         if packet.has_sidedata("encryption_info") or "enc_key_id" in self.stream.metadata:
@@ -162,7 +156,9 @@ class _Track:
             self.frames += 1
             if frame.pts is not None:
                 self._time_s = max(0, float(frame.pts * self.stream.time_base) - self._start_s)
-            is_new, starts_scene = self._scenes.see(_thumbnail(frame), self._time_s)
+            is_new, starts_scene = self._scenes.see(
+                _thumbnail(frame), partial(_colours, frame), self._time_s
+            )
             if is_new:
                 yield Progress(self._time_s, self._duration_s)
                 yield self._picture(frame, starts_scene)
@@ -193,18 +189,27 @@ def _has_alpha(frame: av.VideoFrame) -> bool:
 
 
 def _thumbnail(frame: av.VideoFrame) -> Thumbnail:
-    """From samples of the brightness and the alpha, since scaling costs as much as decoding."""
+    """Of the brightness and the alpha."""
+    sampled = np.stack([_samples(frame, plane, SIDE * _SAMPLES) for plane in frame.planes[::3]])
+    rows = sampled.reshape(-1, SIDE, _SAMPLES, SIDE * _SAMPLES).sum(axis=2)
+    cells = sum(rows[:, :, offset::_SAMPLES] for offset in range(_SAMPLES)) // _SAMPLES**2
+    return Thumbnail(np.moveaxis(cells, 0, 2))
+
+
+def _colours(frame: av.VideoFrame) -> Array:
+    """`(3, samples)`. A grey video's one plane stands for all three."""
+    planes = (frame.planes * 3)[:3]
+    return np.stack([_samples(frame, plane, 2 * SIDE).ravel() for plane in planes])
+
+
+def _samples(frame: av.VideoFrame, plane: av.video.plane.VideoPlane, side: int) -> Array:
+    """`(side, side)` pixels on an even grid, since scaling a frame costs as much as decoding it."""
     bits = frame.format.components[0].bits
-    rows, columns = (
-        (2 * np.arange(SIDE * _SAMPLES) + 1) * length // (2 * SIDE * _SAMPLES)
-        for length in (frame.height, frame.width)
-    )
-    channels = []
-    for plane in frame.planes[::3]:
-        pixels = np.frombuffer(memoryview(plane), np.uint8 if bits <= 8 else np.uint16).reshape(
-            frame.height, -1
-        )
-        samples = pixels[rows].take(columns, axis=1).astype(np.int32)
-        cells = samples.reshape(SIDE, _SAMPLES, -1).sum(axis=1).reshape(SIDE, SIDE, -1).sum(axis=2)
-        channels.append(cells // _SAMPLES**2 >> bits - 8)
-    return Thumbnail(np.dstack(channels))
+    pixels = np.frombuffer(memoryview(plane), np.uint8 if bits <= 8 else np.uint16)
+    rows = pixels.reshape(plane.height, -1)[_grid(plane.height, side)]
+    return np.asarray(rows.take(_grid(plane.width, side), axis=1).astype(np.int16) >> bits - 8)
+
+
+@lru_cache
+def _grid(length: int, count: int) -> Array:
+    return (2 * np.arange(count) + 1) * length // (2 * count)
