@@ -17,11 +17,10 @@ from tilegate.decision.decide import blocks, decide
 from tilegate.decision.evidence import Evidence, ViewEvidence
 from tilegate.decision.policy import Policy
 from tilegate.decision.verdict import Verdict
-from tilegate.errors import UnavailableError
+from tilegate.errors import ImageError, UnavailableError
 from tilegate.files.inputs import Source, open_source
 from tilegate.geometry import Geometry
 from tilegate.media import is_media
-from tilegate.media.reading import MediaReader
 from tilegate_client.messages import Outputs, Query, plain_picture
 
 Ask = Callable[[bytes, Query], Outputs]
@@ -44,6 +43,11 @@ def classify_in_parts(
     timeline: bool,
     on_progress: OnProgress | None = None,
 ) -> Verdict:
+    try:
+        from tilegate.media.reading import MediaReader
+    except ModuleNotFoundError as error:
+        message = f"a video or PDF over {MAX_IMAGE_BYTES >> 20} MiB needs tilegate[media] here"
+        raise ImageError(message, "missing_extra") from error
     outputs = ask(plain_picture(), Query((EVIDENCE.name, POLICY.name)))
     plain, policy = (
         Evidence.from_json(outputs[EVIDENCE.name]),

@@ -1,6 +1,7 @@
 """How many cores there are, and how threads share them."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +17,7 @@ Result = TypeVar("Result")
 
 def cores() -> int:
     """The cores that this process may use, within its container's CPU quota."""
-    allowed = len(os.sched_getaffinity(0))
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # no such file, or a quota of "max"
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         allowed = min(allowed, max(1, quota // period))

@@ -1,6 +1,5 @@
 """The `preprocess` step: light files are decoded at once, and heavy ones in the background."""
 
-import io
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -8,25 +7,23 @@ from functools import partial
 from itertools import islice
 
 from tilegate.bundle import Bundle
-from tilegate.contract import IMAGE, MAX_BATCH, QUEUE_FULL, SELECTION, TIMELINE
+from tilegate.contract import IMAGE, MAX_BATCH, QUEUE_FULL, SELECTION
 from tilegate.errors import ImageError, InputError, OverloadedError, TilegateError
 from tilegate.imaging.gpu_jpeg import GpuDecoder
 from tilegate.imaging.gpu_libraries import installed_library
-from tilegate.imaging.limits import check_bytes
 from tilegate.media import is_media
-from tilegate.media.reading import MediaReader
 from tilegate.stages import Preprocess
 from tilegate.stages.preprocess import Decoded
 from tilegate.stages.rounds import (
     Prepared,
     RoundScorer,
     needs_further_rounds,
-    stop_at_block,
 )
 from tilegate.stages.selection import decoded_at
 from tilegate_server.steps.backlog import Backlog
 from tilegate_server.steps.base import Answer, StepRequest, StepSettings, public_error
 from tilegate_server.steps.lanes import Job, Lane, is_too_heavy
+from tilegate_server.steps.media import MediaJobs
 from tilegate_server.steps.rounds import Rounds
 
 log = logging.getLogger(__name__)
@@ -42,9 +39,7 @@ class DecodingStep:
         self._stage = stage = Preprocess(bundle.manifest.geometry, settings.read_policy().sampling)
         self._lane = Lane(stage, settings.queue, _MEDIUM_MS, then=Lane(stage, settings.queue))
         self._rounds = Rounds(settings.model_suffix, settings.queue)
-        self._media_rounds = Rounds(settings.model_suffix, settings.queue)
-        """Apart, so that long videos cannot take all the threads from collages."""
-        self._bundle, self._settings = bundle, settings
+        self._media = MediaJobs(bundle, settings)
         self._backlog = Backlog()
         self._most_waiting = settings.queue + MAX_BATCH  # the model is at work on one batch
         self._gpu = _gpu_decoder(stage) if settings.instance < settings.gpu_decoders else None
@@ -78,7 +73,9 @@ class DecodingStep:
                 [_TOO_MANY_VIEWS if needs_further_rounds(i) else i for i in images]
             )
         if images == [_MEDIA]:
-            return self._start_media(request, files[0])
+            work = partial(self._packed, lambda: [self._media.prepare(files[0], request)])
+            self._media.rounds.start(work, answer := Future[Answer]())
+            return answer
         if any(map(is_too_heavy, images)):
             self._lane.submit(job := Job(files, images, self._finish))
         elif any(map(needs_further_rounds, images)):
@@ -92,19 +89,6 @@ class DecodingStep:
             self._rounds.start(partial(self._tensors, job.images), job.answer)
         else:
             job.answer.set_result(self._tensors(job.images))
-
-    def _start_media(self, request: StepRequest, data: bytes) -> Future[Answer]:
-        profile, wants_timeline = request.profile, request.parameters.get(TIMELINE) is True
-
-        def prepare() -> list[Prepared | TilegateError]:
-            check_bytes(len(data))
-            rules, stage = self._settings.read_policy().rules(profile), self._stage
-            reader = MediaReader(io.BytesIO(data), stage.geometry, stage.sampling.close_windows)
-            stop = None if wants_timeline else stop_at_block(self._bundle, rules)
-            return [RoundScorer(stage.geometry, self._media_rounds.score).media(reader, stop)]
-
-        self._media_rounds.start(partial(self._packed, prepare), answer := Future[Answer]())
-        return answer
 
     def _tensors(self, images: list[Decoded], is_probe: bool = False) -> Answer:
         scorer = RoundScorer(self._stage.geometry, self._rounds.score)

@@ -1,26 +1,28 @@
-"""Scoring an image's views beyond the first round, with the server's own models.
+"""Scoring a file's further rounds of views, with the server's own models.
 
 An ensemble cannot loop, so `preprocess` calls the three steps after it through Triton's business
-logic scripting (BLS), and only then answers with the first round.
+logic scripting (BLS), and only then answers with the round that is left.
 """
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from tilegate.contract import BACKBONE, INTENT_SVM, POOLING, QUEUE_FULL, Step, Tensors
+from tilegate.contract import BACKBONE, INTENT_SVM, POOLING, QUEUE_FULL, TILES, Step, Tensors
 from tilegate.errors import OverloadedError, UnavailableError
+from tilegate.runtimes.engine import joined
 from tilegate_server.steps.base import Answer
 
-_IMAGES_TAKING_TURNS = 8
+_FILES_TAKING_TURNS = 8
+_VIEWS_A_CALL = 4
 
 
 class Rounds:
     def __init__(self, model_suffix: str, queue: int) -> None:
         self._suffix = model_suffix
         self._places = threading.Semaphore(queue)
-        self._threads = ThreadPoolExecutor(_IMAGES_TAKING_TURNS)
-        # One thread makes all the calls, in turn, so a photo waits for one round at most.
+        self._threads = ThreadPoolExecutor(_FILES_TAKING_TURNS)
+        # One thread makes all the calls, in turn, so a photo waits for one of them at most.
         self._caller = ThreadPoolExecutor(1)
 
     def start(self, work: Callable[[], Answer], answer: Future[Answer]) -> None:
@@ -32,7 +34,13 @@ class Rounds:
         self._threads.submit(lambda: answer.set_result(work()))
 
     def score(self, tensors: Tensors) -> Tensors:
-        return self._caller.submit(self._score, tensors).result()
+        tiles = tensors[TILES.name]
+        parts = (
+            tiles[start : start + _VIEWS_A_CALL] for start in range(0, len(tiles), _VIEWS_A_CALL)
+        )
+        return joined(
+            [self._caller.submit(self._score, {TILES.name: part}).result() for part in parts]
+        )
 
     def _score(self, tensors: Tensors) -> Tensors:
         for step in (BACKBONE, POOLING, INTENT_SVM):
