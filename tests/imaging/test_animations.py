@@ -56,6 +56,11 @@ def test_every_slide_of_a_show_gets_a_view_but_not_every_frame_of_a_pan(coffee):
     assert len(movement.names) <= 16 and movement.coverage is Coverage.COMPLETE
 
 
+def test_a_show_past_the_limit_still_gets_all_the_views_that_it_may():
+    seen = views(animate([blotches(at, (24, 24)) for at in range(200)], "PNG"), 70)
+    assert (len(seen.names), seen.coverage) == (70, Coverage.INCOMPLETE)
+
+
 def test_a_frame_that_shows_long_is_preferred():
     frames = [blotches(at) for at in range(30)]
     for held in (5, 18):

@@ -160,6 +160,7 @@ class _FarthestFirst:
             if not is_still[index] and self._is_a_pan(index):
                 self._gaps[index] = 0
             elif len(self.chosen) >= budget or not self._take_nearest_held(index):
+                self.extend(budget, DISTINCT)
                 return False
         self._is_held &= is_still
         self.extend(budget, SIMILAR)
