@@ -28,7 +28,7 @@ _LONGEST_PANEL = 4
 _NOISE_LEVELS = 6
 _PAGE, _MARGINS = 0.3, 0.1
 """The share of one exact colour that makes a picture a page, or shows that it has margins."""
-_WEAK_SEAM, _SEAM, _CLEAR_SEAM = 0.55, 0.65, 0.85
+_WEAK_SEAM, _SEAM, _CLEAR_SEAM = 0.55, 0.6, 0.85
 """The share of a line that is an edge. A weak seam needs other signs that it divides pictures."""
 _CELL = 6
 
@@ -90,10 +90,16 @@ class _Layout:
             # A horizon or a door frame also cuts a photo, but into odd shapes and small scraps.
             largest = max(map(_area, found), default=0)
             found = [panel for panel in found if 16 * _area(panel) >= largest]
-            shaped = [self._content[panel] for panel in found if _aspect(panel) <= 2.5]
-            if len(shaped) < 2 or sum(map(np.sum, shaped)) < 0.7 * self._content.sum():
+            if not self._is_sheet([panel for panel in found if _aspect(panel) <= 2.5]):
                 return []
         return [panel for panel in found if _area(panel) <= _LARGEST_SHARE * area]
+
+    def _is_sheet(self, panels: list[Region]) -> bool:
+        """Whether the panels hold most of the content, or several of one size hold much of it."""
+        largest, content = max(map(_area, panels), default=0), self._content.sum()
+        held = sum(self._content[panel].sum() for panel in panels)
+        alike = sum(_area(panel) >= 0.8 * largest for panel in panels)
+        return len(panels) >= 2 and bool(held >= (0.35 if alike >= 3 else 0.7) * content)
 
     def _shaped_leaves(self, uncut_area: float) -> list[Region]:
         return [leaf for leaf in self._leaves(uncut_area) if _aspect(leaf) <= _LONGEST_PANEL]
