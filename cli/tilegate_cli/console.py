@@ -3,15 +3,24 @@
 import logging
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tilegate.datasets.passes import Skipped
 
+_LONGEST_NAME = 28
+
 
 def printable(text: str) -> str:
     """`text` with control characters spelt out, so that a file name cannot steer the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def short_name(path: Path) -> str:
+    """For a progress bar, which must have room beside it."""
+    name = printable(path.name)
+    return name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}"
 
 
 def say(message: str) -> None:

@@ -11,6 +11,7 @@ from tilegate.errors import InputError
 from tilegate.runtimes.targets import Target
 from tilegate_cli import options
 from tilegate_cli.console import say, say_skipped
+from tilegate_cli.interrupts import exit_on_interrupt
 from tilegate_cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def evaluate(
         typer.Option(metavar="FILE.html", help="Also write a page with curves and mistakes."),
     ] = None,
 ) -> None:
-    """Measure a bundle on labelled images."""
+    """Measure a bundle on labelled images, videos and PDFs."""
     from tilegate import Moderator
     from tilegate.datasets.labelled import read_labelled
     from tilegate.files.outputs import check_file
@@ -44,7 +45,8 @@ def evaluate(
         check_file(report)
     with Moderator(options.named_bundle(bundle), policy, target) as moderator:
         labelled = read_labelled(data, moderator.bundle.manifest.categories)
-        result = evaluation.evaluate(moderator, labelled, profile)
+        with exit_on_interrupt():
+            result = evaluation.evaluate(moderator, labelled, profile)
     say_skipped(result.skipped)
     if as_json:
         print(json.dumps(result.to_dict()))
@@ -107,7 +109,8 @@ def calibrate(
     base = calibration.starting_policy(Bundle.open(folder, verify=False), policy, profile, out)
     with Moderator(folder, base, target) as moderator:
         labelled = read_labelled(data, moderator.bundle.manifest.categories)
-        result = calibration.calibrate(moderator, labelled, rate, profile)
+        with exit_on_interrupt():
+            result = calibration.calibrate(moderator, labelled, rate, profile)
     say_skipped(result.skipped)
     if not result.temperature_fitted:
         say("Every image is safe, so the temperature was not fitted and recall is unknown.")

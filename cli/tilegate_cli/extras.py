@@ -8,6 +8,7 @@ _EXTRAS = {
     "train": "accelerate sklearn scipy tensorboard matplotlib",
     "gateway": "fastapi starlette uvicorn uvloop httptools python_multipart cachetools zstandard",
     "bench": "cpuinfo",
+    "media": "av pypdfium2",
 }
 
 

@@ -14,7 +14,7 @@ from tilegate_cli.console import say
 from tilegate_cli.extras import explain_missing
 
 app = typer.Typer(
-    help="An on-premises adult-content filter for images.",
+    help="An on-premises adult-content filter for images, videos and PDFs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -14,7 +14,7 @@ from scipy.stats import binom
 from tilegate.bundle import Bundle
 from tilegate.contract import Array
 from tilegate.datasets.labelled import Labelled
-from tilegate.datasets.passes import Skipped, run_over
+from tilegate.datasets.passes import Skipped
 from tilegate.decision.categories import Group
 from tilegate.decision.decide import decide
 from tilegate.decision.evidence import Evidence
@@ -25,6 +25,7 @@ from tilegate.errors import InputError
 from tilegate.files.outputs import check_file, new_file
 from tilegate.moderator import Moderator
 from tilegate_evaluation.metrics import CONFIDENCE, Detection
+from tilegate_evaluation.scoring import score_examples
 
 _FITTED_KEYS = {"rule", "temperature", "block_restricted", "block_risk"}
 _TEMPERATURES = (0.01, 100.0)
@@ -88,7 +89,7 @@ def calibrate(
     labels = np.array([example.label for example in data.examples])
     allowed_false_blocks(int(sum(~is_unsafe[labels])), false_block_rate)  # before the long pass
 
-    judged = run_over([example.path for example in data.examples], moderator.evidence)
+    judged = score_examples(moderator, data)
     images, labels = list(judged.results.values()), labels[list(judged.results)]
     unsafe = is_unsafe[labels]
     if unsafe.any():

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from tilegate.datasets.labelled import Labelled
-from tilegate.datasets.passes import Skipped, run_over
+from tilegate.datasets.passes import Skipped
 from tilegate.decision.categories import Group
 from tilegate.decision.decide import decide
 from tilegate.decision.policy import Rules
 from tilegate.decision.verdict import Action, Verdict
 from tilegate.moderator import Moderator
 from tilegate_evaluation.metrics import Curves, Detection, Estimate
+from tilegate_evaluation.scoring import score_examples
 
 FORMAT_VERSION = 1
 WORST_MISTAKES = 48
@@ -62,7 +63,7 @@ class Evaluation:
 
 def evaluate(moderator: Moderator, data: Labelled, profile: str | None = None) -> Evaluation:
     rules = moderator.policy.rules(profile)
-    judged = run_over([example.path for example in data.examples], moderator.evidence)
+    judged = score_examples(moderator, data)
     examples, images = [data.examples[i] for i in judged.results], judged.results.values()
     verdicts = [decide(image, rules) for image in images]
     names, groups = [c.name for c in data.categories], [c.group for c in data.categories]

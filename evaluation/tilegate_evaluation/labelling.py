@@ -9,7 +9,9 @@ from pathlib import Path
 from tilegate.datasets.passes import Skipped, run_over
 from tilegate.datasets.sheets import path_cell, write_sheet
 from tilegate.decision.categories import Category
+from tilegate.errors import ImageError
 from tilegate.files.outputs import new_file
+from tilegate.media import is_media
 from tilegate.moderator import Moderator
 
 
@@ -28,6 +30,8 @@ def draft_labels(moderator: Moderator, paths: Sequence[Path], sheet: Path) -> Dr
     """Write `sheet`, the least certain first, and the categories file that `train` needs for it."""
 
     def row(path: Path) -> tuple[str, str, float, str]:
+        if is_media(path):
+            raise ImageError("training takes no video or PDF", "not_an_image")
         cell, verdict = path_cell(path, sheet), moderator.classify(path)
         second = sorted(verdict.scores, key=lambda name: -verdict.scores[name])[1]
         return cell, verdict.category, verdict.scores[verdict.category], second

@@ -1,8 +1,10 @@
 import csv
 
+from media.videos import video
 from tilegate.datasets.labelled import read_labelled
 from tilegate.decision.categories import load_categories
 from tilegate_cli.main import run
+from tints import tinted
 
 
 def label(bundle, folder, out):
@@ -47,3 +49,11 @@ def test_corrections_are_never_overwritten(colour_bundle, paint, tmp_path):
     out.write_text("corrected")
     assert label(colour_bundle, paint("a.png", (255, 0, 0)).parent, out) == 2
     assert out.read_text() == "corrected"
+
+
+def test_a_video_is_left_out_because_training_takes_none(colour_bundle, paint, tmp_path, capsys):
+    folder = paint("a.png", (255, 0, 0)).parent
+    (folder / "clip.mp4").write_bytes(video([tinted(0, "red")]))
+    assert label(colour_bundle, folder, tmp_path / "labels.csv") == 0
+    assert "clip.mp4: training takes no video or PDF" in capsys.readouterr().err
+    assert "clip.mp4" not in (tmp_path / "labels.csv").read_text()

@@ -1,16 +1,22 @@
 import base64
 import io
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from media import documents
+from media.videos import video
 from tilegate import Intent, Moderator
 from tilegate.decision.verdict import Finding
 from tilegate_cli import report
 from tilegate_cli.main import run
 from tilegate_cli.pages import thumbnails
+from tilegate_cli.pages.timelines import MAX_LISTED
+from tints import tinted
 
 HOSTILE = '"><img src=x onerror=alert(1)>{{7*7}}.png'
 
@@ -117,3 +123,54 @@ def test_a_long_scan_lists_every_file_and_pictures_the_severest(
         True,
         True,
     )
+
+
+def test_a_video_has_a_timeline_and_a_blurred_frame_of_each_listed_stretch(
+    colour_bundle, visit, tmp_path
+):
+    reds = range(10, 90, 10)
+    stills = [tinted(at, "red" if at in reds else "lime") for at in range(100)]
+    (tmp_path / "clip.mp4").write_bytes(video(stills, times=range(100)))
+    arguments = [tmp_path / "clip.mp4", "--model", colour_bundle, "--report", tmp_path / "r.html"]
+    assert run(["scan", *map(str, arguments)]) == 1
+    page = visit(tmp_path / "r.html")
+
+    bar = page.locator(".timeline").bounding_box()
+    marks = [mark.bounding_box()["x"] for mark in page.locator(".timeline .block").all()]
+    assert [100 * (x - bar["x"]) / bar["width"] for x in marks] == pytest.approx(reds, abs=1)
+    listed = page.locator(".stretches li").all()
+    assert len(listed) == MAX_LISTED < len(reds)
+    for stretch in listed:
+        minutes, seconds = stretch.inner_text().split()[0].split(":")
+        expected = stills[60 * int(minutes) + round(float(seconds))].resize((224, 224))
+        frame = pixels(stretch.locator("[aria-pressed=false] img").get_attribute("src"))
+        assert np.abs(frame.astype(int) - np.asarray(expected)).mean() < 5
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_without_the_media_extra_a_video_keeps_its_timeline(cats_server, samples, tmp_path):
+    names = ("coffee", "chelsea", "rocket")
+    stills = [Image.open(samples[name]).resize((192, 128)) for name in names]
+    (tmp_path / "clip.mp4").write_bytes(video(stills, times=range(3)))
+    program = (
+        "import sys; sys.modules.update(av=None, msgpack=None, pypdfium2=None);"
+        "from tilegate_cli.main import main; main()"
+    )
+    scan = ["scan", tmp_path / "clip.mp4", "--url", cats_server, "--report", tmp_path / "r.html"]
+    assert subprocess.run([sys.executable, "-c", program, *scan], check=False).returncode == 1
+    page = (tmp_path / "r.html").read_text()
+    assert "0:01.00 to 0:02.00" in page and "image/jpeg" not in page
+
+
+def test_a_pdf_shows_the_picture_that_decided_and_its_page(colour_bundle, visit, tmp_path):
+    red = tinted(2, "red", (300, 150))
+    pictures = {1: tinted(0, "lime"), 3: red, 4: tinted(1, "lime")}
+    (tmp_path / "a.pdf").write_bytes(documents.report(4, pictures))
+    report.write_report(tmp_path / "r.html", [judged(colour_bundle, tmp_path / "a.pdf")])
+    page = visit(tmp_path / "r.html")
+    assert page.locator(".place").inner_text() == "on page 3"
+    picture = page.locator("[aria-pressed=false] .picture")
+    assert "aspect-ratio: 2.0" in picture.get_attribute("style")
+    shown = pixels(picture.locator("img").first.get_attribute("src")).astype(int)
+    assert np.abs(shown - np.asarray(red.resize((224, 224)))).mean() < 5
