@@ -18,6 +18,7 @@ from tilegate.system.progress import phase
 from tilegate_benchmarks import peer_worker
 from tilegate_benchmarks.hardware import describe_machine
 from tilegate_benchmarks.inputs import untrained_bundle
+from tilegate_benchmarks.installs import pip_install
 from tilegate_benchmarks.server_process import BackgroundServer
 from tilegate_benchmarks.turns import Timer, race
 from tilegate_client import Client
@@ -102,9 +103,7 @@ def _peers_python() -> Path:
     if not installed.exists():
         with phase(f"Installing {' and '.join(PEER_PACKAGES)} in {home}"):
             venv.create(home, with_pip=True, symlinks=True)
-            install = [str(python), "-m", "pip", "install", "--quiet", *PEER_PACKAGES]
-            if subprocess.run(install, stdout=sys.stderr, check=False).returncode:
-                raise SetupError("pip could not install the peers; its own message is above")
+            pip_install(python, *PEER_PACKAGES)
         installed.touch()
     return python
 

@@ -1,14 +1,21 @@
 import asyncio
 import json
 
+import av
+import numpy as np
+import pytest
 from PIL import Image
 
 from harness import noise_jpeg
 from tilegate.contract import STEPS
 from tilegate.files.outputs import check_file
+from tilegate_benchmarks.clips import ClipWriter, Insert
 from tilegate_benchmarks.load import Load, Sample
+from tilegate_benchmarks.video import InsertCount, count_inserts
+from tilegate_benchmarks.video_memory import repeated
 from tilegate_cli.main import run
 from tilegate_client import AsyncClient
+from tints import tinted
 
 
 def test_latency_reports_each_load_and_each_step(mil_server, tmp_path, capsys):
@@ -72,3 +79,32 @@ def test_cost_counts_both_sides_for_both_clients(capsys):
     clients = json.loads(capsys.readouterr().out)["clients"]
     assert list(clients) == ["AsyncClient", "tritonclient"]
     assert all(figure > 0 for cost in clients.values() for figure in cost.values())
+
+
+def test_video_sets_ours_beside_the_usual_way_on_drawn_clips(colour_bundle, capsys):
+    options = "--seconds 15 --height 72 --rounds 1 --json"
+    assert run(["bench", "video", "--model", str(colour_bundle), *options.split()]) == 0
+    report = json.loads(capsys.readouterr().out)
+    clip = report["clips"]["drawn, with inserts"]
+    assert clip["duration_s"] == 15
+    assert clip["usual"]["views"] == clip["usual_tuned"]["views"] == len(range(0, 450, 8))
+    assert [count["frames"] for count in clip["inserts"]] == [1, 2, 4, 8, 15, 30]
+    assert [(count["ours"], count["usual"]) for count in clip["inserts"][3:]] == [(1, 1)] * 3
+    assert list(report["peak_memory_mb"]) == ["1", "10"]
+
+
+def test_an_insert_is_found_only_by_a_frame_inside_it():
+    inserts = [Insert(None, start_s, 2 / 30) for start_s in (1, 2, 3)]
+    [count] = count_inserts(inserts, [29 / 30, 32 / 30, 2], [31 / 30, 61 / 30])
+    assert count == InsertCount(frames=2, inserted=3, ours=1, usual=2, usual_only=1)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_a_drawn_clip_has_its_insert_between_key_frames_and_can_be_repeated(name, tmp_path):
+    writer = ClipWriter([tinted(0, "lime")], (96, 64), key_frame_s=1, pieces=1)
+    clip = writer.write(tmp_path / name, 3, [Insert(tinted(1, "red"), 1.5, 0.1)])
+    with av.open(repeated(clip, 2, tmp_path / "twice")) as container:
+        frames = list(container.decode(video=0))
+    assert [at for at, frame in enumerate(frames) if frame.key_frame] == list(range(0, 180, 30))
+    means = np.array([frame.to_ndarray(format="rgb24").mean((0, 1)) for frame in frames])
+    assert np.flatnonzero(means.argmax(1) == 0).tolist() == [45, 46, 47, 135, 136, 137]
