@@ -52,7 +52,7 @@ def gateway(
     log_urls: Annotated[bool, typer.Option("--log-urls", help="Log each image's URL.")] = False,
     max_body_mib: Annotated[
         int | None,
-        typer.Option(min=1, help="The largest image or request. By default, the server's limit."),
+        typer.Option(min=1, help="The largest file or request. By default, the server's limit."),
     ] = None,
     max_held_mib: Annotated[int, typer.Option(min=1, help="Memory for all held bodies.")] = 512,
     max_connections: Annotated[int, typer.Option(min=1, help="On each port.")] = 4096,
@@ -60,15 +60,18 @@ def gateway(
         float, typer.Option(min=0.1, help="Drop a sender that stalls for so long.")
     ] = 60,
     timeout_seconds: Annotated[
-        float, typer.Option(min=0.1, help="The longest wait for a verdict.")
+        float, typer.Option(min=0.1, help="The longest wait for a verdict on an image.")
     ] = 60,
+    media_timeout_seconds: Annotated[
+        float, typer.Option(min=0.1, help="The same for a video or PDF.")
+    ] = 600,
     concurrency: Annotated[int, typer.Option(min=1, help="Images in Triton at once.")] = 32,
     cache_entries: Annotated[int, typer.Option(min=0, help="Scored views to keep.")] = 10_000,
     tls_ca: options.TlsCaOption = None,
     tls_cert: options.TlsCertOption = None,
     tls_key: options.TlsKeyOption = None,
 ) -> None:
-    """Filter a proxy's traffic over ICAP, and judge images over HTTP. Logs JSON to stdout."""
+    """Filter a proxy's traffic over ICAP, and judge files over HTTP. Logs JSON to stdout."""
     from functools import partial
 
     from tilegate.contract import MAX_IMAGE_BYTES
@@ -83,7 +86,12 @@ def gateway(
     handling = settings.Handling(on_review, on_error, on_incomplete or on_error, replacement)
     body_bytes = max_body_mib << 20 if max_body_mib else MAX_IMAGE_BYTES
     limits = settings.Limits(
-        body_bytes, max_held_mib << 20, max_connections, slow_seconds, cache_entries
+        body_bytes,
+        max_held_mib << 20,
+        max_connections,
+        slow_seconds,
+        cache_entries,
+        media_timeout_seconds,
     )
     tls = options.client_tls(tls_ca, tls_cert, tls_key)
     connect = partial(AsyncClient, url, timeout_s=timeout_seconds, concurrency=concurrency, tls=tls)

@@ -10,13 +10,16 @@ from tilegate.errors import ImageError, OverloadedError
 
 T = TypeVar("T")
 SLOWEST_BYTES_PER_S = 1024
+SHORT_MEDIA_BYTES = 4 * 2**20
+"""Clips and segments up to this size do not compete with longer files for memory or the server."""
 
 
 @dataclass
 class MemoryBudget:
     """Shared by all connections, because the limits on one body and on connections multiply."""
 
-    free_bytes: int
+    total_bytes: int
+    used_bytes: int = 0
 
 
 class RequestBudget:
@@ -25,15 +28,20 @@ class RequestBudget:
     def __init__(self, memory: MemoryBudget, slow_s: float) -> None:
         self._memory = memory
         self.held_bytes = 0
+        self.is_for_media = False
+        """Video and PDF are held for long, so they must leave some of the memory to images."""
         self._slow_s = self._credit_s = slow_s
 
     @property
     def is_spent(self) -> bool:
-        return self._memory.free_bytes < 0
+        share = 1.0
+        if self.is_for_media:
+            share = 1 / 2 if self.held_bytes > SHORT_MEDIA_BYTES else 3 / 4
+        return self._memory.used_bytes > share * self._memory.total_bytes
 
     def note(self, count: int) -> None:
         """Declare how many bytes the request holds now."""
-        self._memory.free_bytes -= count - self.held_bytes
+        self._memory.used_bytes += count - self.held_bytes
         self.held_bytes = count
 
     def hold(self, count: int) -> None:

@@ -1,20 +1,22 @@
-"""From an image to a logged decision."""
+"""From a file to a logged decision."""
 
 import asyncio
 import hashlib
 import time
-from dataclasses import dataclass
-from typing import Literal
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from tilegate.classifier import Outcome
 from tilegate.coverage import Coverage
 from tilegate.decision.decide import decide
-from tilegate.decision.verdict import Action
-from tilegate.errors import TilegateError
+from tilegate.decision.evidence import Evidence
+from tilegate.errors import InputError, TilegateError
 from tilegate_gateway.budget import MemoryBudget, RequestBudget
-from tilegate_gateway.records import Decision, Records, RequestContext
-from tilegate_gateway.scorer import Scored, Scorer
-from tilegate_gateway.settings import Handling, Limits
+from tilegate_gateway.content import Medium, medium_of
+from tilegate_gateway.passing import is_unjudgeable, media_passes, passes
+from tilegate_gateway.records import Decision, Records, RequestContext, Result
+from tilegate_gateway.scorer import Scored, Scorer, query_for
+from tilegate_gateway.settings import Choice, Handling, Limits
 
 _HASHED_IN_LOOP_BYTES = 2**20
 
@@ -31,45 +33,104 @@ class Gate:
         return RequestBudget(self.memory, self.limits.slow_s)
 
     async def decide(
-        self, image: bytes, context: RequestContext, *, may_be_other: bool = False
+        self, file: bytes, context: RequestContext, *, may_be_other: bool = False
     ) -> Decision:
-        """With `may_be_other`, bytes that prove to be `damaged` are taken for no image."""
-        started = time.perf_counter()
-        if len(image) <= _HASHED_IN_LOOP_BYTES:
-            digest = hashlib.sha256(image).digest()
-        else:
-            digest = (await asyncio.to_thread(hashlib.sha256, image)).digest()
-        known = self.scorer.recall(digest)
-        outcome = _outcome(known or await self.scorer.score(digest, image), context.profile)
-        result = self._result(outcome, context)
-        if may_be_other and outcome.reason == "damaged":
-            result = "passed"
-        seconds = time.perf_counter() - started
-        decision = Decision(outcome, result, digest, len(image), known is not None, seconds)
-        return self._recorded(decision, context)
+        """With `may_be_other`, bytes that prove to be `damaged` are taken for another format."""
+        decision = await self.judge(file, context)
+        if may_be_other and decision.outcome.reason == "damaged":
+            decision = replace(decision, result="passed")
+        return self.recorded(decision, context)
 
     def decide_again(self, digest: bytes, context: RequestContext) -> Decision | None:
         """Decide on an image from its cached evidence, if there is any."""
         if not (known := self.scorer.recall(digest)):
             return None
-        outcome = _outcome(known, context.profile)
-        decision = Decision(outcome, self._result(outcome, context), digest, cached=True)
-        return self._recorded(decision, context)
+        decision = self._decision(known, context, "image")
+        return self.recorded(replace(decision, digest=digest, cached=True), context)
 
-    def decide_unjudged(self, error: TilegateError, context: RequestContext) -> Decision:
-        """Decide on a possible image that cannot even be sent to Triton."""
-        return self._recorded(Decision(error.detached(), self._result(error, context)), context)
+    def decide_unjudged(
+        self, error: TilegateError, context: RequestContext, medium: Medium = "image"
+    ) -> Decision:
+        """Decide on a file that cannot even be sent to Triton."""
+        return self.recorded(self._decision(error.detached(), context, medium), context)
 
-    def _recorded(self, decision: Decision, context: RequestContext) -> Decision:
+    async def judge(self, file: bytes, context: RequestContext) -> Decision:
+        """A decision that is not recorded yet."""
+        started = time.perf_counter()
+        if len(file) <= _HASHED_IN_LOOP_BYTES:
+            digest = hashlib.sha256(file).digest()
+        else:
+            digest = (await asyncio.to_thread(hashlib.sha256, file)).digest()
+        query = query_for(file, context.profile, context.timeline)
+        known = self.scorer.recall(digest, query)
+        scored = known or await self.scorer.score(digest, file, query)
+        return replace(
+            self._decision(scored, context, medium_of(file)),
+            digest=digest,
+            size=len(file),
+            cached=known is not None,
+            seconds=time.perf_counter() - started,
+        )
+
+    def apply_rules(
+        self,
+        found: Evidence | TilegateError,
+        context: RequestContext,
+        medium: Medium,
+        *,
+        has_rest: bool = False,
+    ) -> Decision:
+        """Not recorded yet. With `has_rest`, the file goes on past what the evidence is of."""
+        if isinstance(found, TilegateError):
+            return self._decision(found, context, medium)
+        if has_rest and found.coverage is not Coverage.TOO_SMALL:
+            found = replace(found, coverage=Coverage.INCOMPLETE)
+        return self._decision(Scored(found, self.scorer.policy), context, medium)
+
+    def as_incomplete(self, decision: Decision, context: RequestContext) -> Decision:
+        """The decision on a video or PDF of which there is more than `decision` is about."""
+        if not decision.evidence:
+            return decision
+        ruled = self.apply_rules(decision.evidence, context, decision.medium, has_rest=True)
+        return replace(
+            decision,
+            outcome=ruled.outcome,
+            result=ruled.result,
+            is_unjudged_media=ruled.is_unjudged_media,
+        )
+
+    def recorded(self, decision: Decision, context: RequestContext) -> Decision:
         self.records.add(context, decision)
         return decision
 
-    def _result(
-        self, outcome: Outcome, context: RequestContext
-    ) -> Literal["passed", "withheld", "answered"]:
+    def unjudged_media(self, profile: str | None) -> Choice:
+        """The profile's key. Until the server has told its policy, that is an error."""
+        with suppress(InputError):
+            if self.scorer.model:
+                return self.scorer.policy.rules(profile).unjudged_media
+        return self.handling.on_error
+
+    def _decision(
+        self, scored: Scored | TilegateError, context: RequestContext, medium: Medium
+    ) -> Decision:
+        outcome = _outcome(scored, context.profile)
+        return Decision(
+            outcome,
+            self._result(outcome, context, medium),
+            medium=medium,
+            evidence=None if isinstance(scored, TilegateError) else scored.evidence,
+            is_unjudged_media=medium != "image" and is_unjudgeable(outcome),
+        )
+
+    def _result(self, outcome: Outcome, context: RequestContext, medium: Medium) -> Result:
         if context.via == "http":
             return "answered"
-        return "passed" if passes(outcome, self.handling) else "withheld"
+        if medium == "image":
+            may_pass = passes(outcome, self.handling)
+        else:
+            unjudged = self.unjudged_media(context.profile)
+            may_pass = media_passes(outcome, self.handling, unjudged, context.via == "reqmod")
+        return "passed" if may_pass else "withheld"
 
 
 def _outcome(scored: Scored | TilegateError, profile: str | None) -> Outcome:
@@ -79,15 +140,3 @@ def _outcome(scored: Scored | TilegateError, profile: str | None) -> Outcome:
         return decide(scored.evidence, scored.policy.rules(profile))
     except TilegateError as error:  # the profile has just been removed
         return error.detached()
-
-
-def passes(outcome: Outcome, handling: Handling) -> bool:
-    if isinstance(outcome, TilegateError):
-        return handling.on_error == "pass"
-    if outcome.action is Action.BLOCK:
-        return False
-    if not outcome.complete and handling.on_incomplete == "withhold":
-        return False
-    # A review that only says "incomplete" was settled by `on_incomplete`.
-    doubtful = outcome.action is Action.REVIEW and outcome.reason != Coverage.INCOMPLETE
-    return not doubtful or handling.on_review == "pass"

@@ -8,30 +8,40 @@ from typing import Literal, TextIO
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from tilegate.classifier import Outcome
+from tilegate.coverage import Place
+from tilegate.decision.evidence import Evidence
+from tilegate_gateway.content import Medium
 
-_VERDICT_FIELDS = ("action", "reason", "category", "risk", "complete", "model", "message")
+Result = Literal["passed", "withheld", "answered"]
+
+_VERDICT_FIELDS = ("reason", "category", "risk", "complete", "model", "message")
 _BUCKETS_S = (0.0005, 0.002, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
 
 @dataclass(frozen=True)
 class RequestContext:
-    """Where an image was met, and the profile that was asked for there."""
+    """Where a file was met, and what was asked for there."""
 
     via: Literal["respmod", "reqmod", "http"]
     client: str | None
     profile: str | None
     url: str | None = None
+    timeline: bool = False
 
 
 @dataclass(frozen=True)
 class Decision:
     outcome: Outcome
-    result: Literal["passed", "withheld", "answered"]
+    result: Result
     digest: bytes | None = None
-    """The image's SHA-256, if all of it was read."""
+    """The SHA-256 of the bytes that were judged."""
     size: int | None = None
     cached: bool = False
     seconds: float = 0.0
+    medium: Medium = "image"
+    evidence: Evidence | None = None
+    is_unjudged_media: bool = False
+    """It is a video or PDF of which some or all cannot be judged, even by a healthy server."""
 
 
 class Records:
@@ -45,8 +55,14 @@ class Records:
         )
         self._decisions = Counter(
             "tilegate_gateway_decisions",
-            "Images met.",
+            "Images, videos and PDFs met.",
             ["via", "action", "result", "cached"],
+            registry=registry,
+        )
+        self._unjudged_media = Counter(
+            "tilegate_gateway_unjudged_media",
+            "Video and PDF of which some or all cannot be judged.",
+            ["via", "kind", "reason", "result"],
             registry=registry,
         )
         self._seconds = Histogram(
@@ -59,8 +75,17 @@ class Records:
     def add(self, context: RequestContext, decision: Decision) -> None:
         outcome = decision.outcome
         cached = str(decision.cached).lower()
-        self._decisions.labels(context.via, outcome.action, decision.result, cached).inc()
-        self._seconds.observe(decision.seconds)
+        # Sound is no failure of the filter, though the server has no verdict for it.
+        action = (
+            "allow" if outcome.reason == "no_picture" and context.via != "http" else outcome.action
+        )
+        self._decisions.labels(context.via, action, decision.result, cached).inc()
+        if decision.medium == "image":
+            self._seconds.observe(decision.seconds)
+        if decision.is_unjudged_media:
+            labels = context.via, decision.medium, outcome.reason, decision.result
+            self._unjudged_media.labels(*labels).inc()
+        place = getattr(outcome, "place", Place())
         line = {
             "format_version": 1,
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -68,7 +93,12 @@ class Records:
             "client": context.client,
             "profile": context.profile,
             "result": decision.result,
+            "kind": decision.medium,
+            "action": action,
             **{name: getattr(outcome, name, None) for name in _VERDICT_FIELDS},
+            "time_s": place.time_s,
+            "page": place.page,
+            "unjudged_media": decision.is_unjudged_media,
             "sha256": decision.digest and decision.digest.hex(),
             "bytes": decision.size,
             "cached": decision.cached,

@@ -57,7 +57,7 @@ def serve(service: Service) -> None:
 async def _run(service: Service, icap: socket.socket, http: socket.socket) -> None:
     limits = service.limits
     async with service.connect() as client:
-        scorer = Scorer(client, limits.cached_views)
+        scorer = Scorer(client, limits.cached_views, limits.media_timeout_s)
         records = Records(sys.stdout, with_urls=service.log_urls)
         records.healthy.set_function(lambda: scorer.fault is None)
         gate = Gate(scorer, records, service.handling, limits, MemoryBudget(limits.held_bytes))

@@ -30,13 +30,15 @@ class Handling:
 @dataclass(frozen=True)
 class Limits:
     body_bytes: int
-    """The largest image, and the largest HTTP request."""
+    """The largest file that is judged whole, and the largest HTTP request."""
     held_bytes: int
     """The total size of the bodies that may wait for a verdict."""
     connections: int
     """The limit for each of the two ports."""
     slow_s: float
     cached_views: int
+    media_timeout_s: float
+    """The longest wait for the verdict on a video or PDF."""
 
     def __post_init__(self) -> None:
         if self.body_bytes > MAX_IMAGE_BYTES:

@@ -36,7 +36,7 @@ from tilegate.decision.verdict import Action, Verdict
 from tilegate.errors import ImageError
 from tilegate_benchmarks.icap_client import chunks, head
 from tilegate_cli.main import run
-from tilegate_gateway.gate import passes
+from tilegate_gateway.passing import passes
 from tilegate_gateway.settings import Handling
 
 KEY = "a key of enough characters"

@@ -197,9 +197,9 @@ class Origin(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
-    def offer(self, data, content_type, **headers):
+    def offer(self, data, content_type, path=None, **headers):
         """`data` may be a queue, whose pieces are sent as they come, until an empty one."""
-        path = f"/{len(self.files)}"
+        path = path or f"/{len(self.files)}"
         self.files[path] = data, {"Content-Type": content_type, **headers}
         return self.url + path
 
@@ -220,7 +220,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         status = 200
         if asked := self.headers["Range"]:
-            spans = [map(int, span.split("-")) for span in asked.removeprefix("bytes=").split(",")]
+            bounds = (span.split("-") for span in asked.removeprefix("bytes=").split(","))
+            end = len(data) - 1
+            spans = [(int(first), min(int(last or end), end)) for first, last in bounds]
             status, (data, headers) = 206, ranges_of(data, headers, *spans)
         self._start(status, {**headers, "Content-Length": len(data)})
         self.wfile.write(data)

@@ -47,7 +47,7 @@ def make_app(gate: Gate, api_key: str | None) -> FastAPI:
         openapi_extra={"parameters": schema.PARAMETERS, "requestBody": schema.REQUEST_BODY},
     )
     async def moderate(request: Request) -> Response:
-        """Judge the image in the body, or each part of a multipart body. No URL is fetched."""
+        """Judge the image, video or PDF in the body, or each part of a form. No URL is fetched."""
         return await moderation.moderate(gate, request)
 
     @app.get("/health", responses={200: {"model": schema.Health}, 503: {"model": schema.Health}})

@@ -7,14 +7,16 @@ from fastapi import Request
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
+from tilegate.contract import PROFILE, TIMELINE
 from tilegate.errors import ImageError, InputError, TilegateError
-from tilegate_gateway.budget import RequestBudget, check_size
+from tilegate.media import MEDIA_SNIFF_BYTES, is_media
+from tilegate_gateway.budget import RequestBudget, check_size, overloaded
 from tilegate_gateway.codings import decode, known_codings
 from tilegate_gateway.content import media_type
 from tilegate_gateway.gate import Gate
 from tilegate_gateway.http.schema import status_of
 from tilegate_gateway.multipart import Part, Splitter
-from tilegate_gateway.query import parse_profile
+from tilegate_gateway.query import parse_query, parse_switch
 from tilegate_gateway.records import RequestContext
 
 _MAX_PARTS = 64
@@ -26,15 +28,21 @@ _HEADERS = {
 
 
 async def moderate(gate: Gate, request: Request) -> JSONResponse:
-    profile = parse_profile(request.scope["query_string"].decode(errors="replace"))
+    query = parse_query(request.scope["query_string"].decode(errors="replace"), PROFILE, TIMELINE)
+    profile, timeline = query.get(PROFILE), parse_switch(query, TIMELINE)
     await gate.scorer.check_profile(profile)
-    context = RequestContext("http", request.client.host if request.client else None, profile)
+    client = request.client.host if request.client else None
+    context = RequestContext("http", client, profile, timeline=timeline)
     content_type = request.headers.get("content-type", "")
     with gate.budget() as budget:
         try:
             body = await _read(request, budget, gate.limits.body_bytes)
             is_form = media_type(content_type).startswith("multipart/")
             parts = _split(body, content_type) if is_form else []
+            files = [bytes(part.data[:MEDIA_SNIFF_BYTES]) for part in parts] or [body]
+            budget.is_for_media = any(map(is_media, files))
+            if budget.is_for_media and budget.is_spent:
+                raise overloaded()
         except TilegateError as error:
             gate.decide_unjudged(error, context)
             return failure(error)

@@ -10,7 +10,7 @@ from tilegate.errors import ImageError, InputError, TilegateError
 
 @dataclass(frozen=True)
 class Judged(Verdict):
-    """A verdict. `path` is the part's file name, or `-` for an image sent as the body."""
+    """A verdict. `path` is the part's file name, or `-` for a file sent as the body."""
 
     path: str
 
@@ -32,12 +32,12 @@ class Health:
 
 
 _FAILURES = {
-    HTTPStatus.BAD_REQUEST: "The body is empty or damaged, or the query names no known profile.",
+    HTTPStatus.BAD_REQUEST: "The body is empty or damaged, or the query is wrong.",
     HTTPStatus.UNAUTHORIZED: "The API key is missing or wrong.",
     HTTPStatus.REQUEST_TIMEOUT: "The body came too slowly.",
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "The body has too many bytes or parts.",
-    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: "The body is no image in a format that the server reads.",
-    HTTPStatus.UNPROCESSABLE_ENTITY: "The image is damaged, or past a limit on decoding.",
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: "The body has no picture in a format that the server reads.",
+    HTTPStatus.UNPROCESSABLE_ENTITY: "The file is damaged, encrypted, or past a limit on decoding.",
     HTTPStatus.INTERNAL_SERVER_ERROR: "The model failed.",
     HTTPStatus.SERVICE_UNAVAILABLE: "Triton is down, or it or the gateway is overloaded.",
     HTTPStatus.GATEWAY_TIMEOUT: "Triton did not answer in time.",
@@ -50,6 +50,8 @@ _STATUS_BY_REASON = {
     "too_many_bytes": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "too_many_parts": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "not_an_image": HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+    "no_picture": HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+    "unsupported": HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
     "missing_extra": HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
     "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
     "overloaded": HTTPStatus.SERVICE_UNAVAILABLE,
@@ -71,14 +73,20 @@ PARAMETERS = [
         "in": "query",
         "description": "A profile of the server's policy. By default, its top-level rules.",
         "schema": {"type": "string", "minLength": 1},
-    }
+    },
+    {
+        "name": "timeline",
+        "in": "query",
+        "description": "Read a video or PDF to its end, and not only to its first block.",
+        "schema": {"type": "boolean", "default": False},
+    },
 ]
 
 _FILE = {"type": "string", "format": "binary", "minLength": 1}
 _FILES = {"type": "array", "items": _FILE, "minItems": 1}
 REQUEST_BODY = {
     "required": True,
-    "description": "One image, whatever its declared type, or a part for each image.",
+    "description": "One image, video or PDF, whatever its declared type, or a part for each.",
     "content": {
         "application/octet-stream": {"schema": _FILE},
         "multipart/form-data": {

@@ -36,11 +36,14 @@ class Body:
             # A compressed stream may send its coding's header long before any content.
             await exchange.read(may_idle=exchange.is_answering and tried < SNIFF_BYTES)
 
+    @property
+    def length(self) -> int | None:
+        """As announced, before decoding."""
+        return self._exchange.head.content_length
+
     async def encoded(self) -> bytes:
         """All of the body, as it came."""
-        announced = self._exchange.head.get("content-length")
-        if announced.isdecimal() and len(announced) < 20:
-            check_size(int(announced), self._limit)
+        check_size(self.length or 0, self._limit)
         while await self._exchange.read():
             check_size(len(self._exchange.held), self._limit)
         return bytes(self._exchange.held)
@@ -56,7 +59,9 @@ class Body:
         for count in (SNIFF_BYTES, MAX_PROLOG_BYTES):
             self.known = await decode_start(held, self.codings, count)
             is_all = len(self.known) < count
-            if (kind := classify(self.known, self.label, ended=ended and is_all)) or is_all:
+            is_cut = self._exchange.ended
+            kind = classify(self.known, self.label, ended=ended and is_all, is_cut=is_cut)
+            if kind or is_all:
                 break
         is_opaque = has_unknown_coding(self._exchange.head.get("content-encoding"))
         if kind in (Kind.TEXT, Kind.OTHER) and self.known and self.label.says_image and is_opaque:

@@ -36,6 +36,11 @@ class Head:
         """A request's URL, or a response's status code."""
         return self.words[1] if len(self.words) > 1 else ""
 
+    @property
+    def content_length(self) -> int | None:
+        length = self.get("content-length")
+        return int(length) if length.isdecimal() and len(length) < 20 else None
+
     def changed(self, dropped: tuple[str, ...], added: Fields = ()) -> bytes:
         """A response's header without the `dropped` fields."""
         kept = [field for field in self.fields if field[0] not in dropped]

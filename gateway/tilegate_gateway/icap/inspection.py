@@ -1,10 +1,10 @@
-"""The decisions on the images of one HTTP message."""
+"""The decisions on the images, videos and PDFs of one HTTP message."""
 
 import asyncio
 from collections.abc import Sequence
 
-from tilegate.errors import TilegateError
-from tilegate_gateway.content import Label, may_be_lookalike
+from tilegate.errors import ImageError, TilegateError
+from tilegate_gateway.content import Label, Medium, may_be_lookalike, medium_of
 from tilegate_gateway.gate import Gate
 from tilegate_gateway.icap.exchange import Exchange
 from tilegate_gateway.records import Decision, RequestContext
@@ -26,21 +26,32 @@ class Inspection:
         self.gate = gate
         self.exchange = exchange
         self.limit = gate.limits.body_bytes
-        self._context = context
+        self.context = context
         self._has_image = False
 
-    async def image(self, image: bytes, label: Label) -> Decision:
+    async def file(self, file: bytes, label: Label) -> Decision:
         self._has_image = True
-        may_be_other = may_be_lookalike(image, label)
-        return await self.gate.decide(image, self._context, may_be_other=may_be_other)
+        may_be_other = may_be_lookalike(file, label)
+        return await self.gate.decide(file, self.context, may_be_other=may_be_other)
 
     def again(self, digest: bytes) -> Decision | None:
         self._has_image = True
-        return self.gate.decide_again(digest, self._context)
+        return self.gate.decide_again(digest, self.context)
 
-    def unjudged(self, error: TilegateError) -> Decision:
+    def unjudged(self, error: TilegateError, medium: Medium = "image") -> Decision:
         self._has_image = True
-        return self.gate.decide_unjudged(error, self._context)
+        return self.gate.decide_unjudged(error, self.context, medium)
+
+    def settle(self, decision: Decision) -> None:
+        """Record a decision that was made elsewhere. Raises `Withheld`."""
+        self._has_image = True
+        require_passed(self.gate.recorded(decision, self.context))
+
+    def check_unknown_format(self, label: Label) -> None:
+        """For binary data in no format that we know. Raises `Withheld`."""
+        if medium := label.declared_medium:
+            error = ImageError("its format is not known, or it is encrypted", "unsupported")
+            require_passed(self.unjudged(error, medium))
 
     async def withheld_pictures(self, segments: Sequence[Segment]) -> dict[int, Decision]:
         """Judges the pictures concurrently. The keys are indices of `segments`."""
@@ -58,15 +69,15 @@ class Inspection:
 
     def count_if_no_image(self) -> None:
         if not self._has_image:
-            self.gate.records.not_images.labels(self._context.via).inc()
+            self.gate.records.not_images.labels(self.context.via).inc()
 
     async def _embedded(self, found: Embedded, slots: asyncio.Semaphore) -> Decision:
         if found.error:
-            return self.unjudged(found.error)
+            return self.unjudged(found.error, medium_of(found.picture))
         self._has_image = True
         may_be_other = len(found.picture) < FRAGMENT_BYTES
         async with slots:
-            return await self.gate.decide(found.picture, self._context, may_be_other=may_be_other)
+            return await self.gate.decide(found.picture, self.context, may_be_other=may_be_other)
 
 
 def require_passed(decision: Decision) -> None:

@@ -3,12 +3,18 @@
 import hashlib
 import zlib
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from cachetools import LRUCache
 
+from tilegate.decision.evidence import Evidence
+from tilegate.errors import TilegateError
+from tilegate_gateway.content import Medium
 from tilegate_gateway.icap.parser import Request
+from tilegate_gateway.media.inits import InitSegments
+from tilegate_gateway.media.pieces import Pieces
+from tilegate_gateway.records import Decision
 
 _REMEMBERED_FILES = 50_000
 _MOST_BLOCKS, _SMALLEST_BLOCK_BYTES = 64, 512
@@ -35,19 +41,44 @@ class Fingerprint:
 
 
 @dataclass(frozen=True, slots=True)
+class KnownMedia:
+    """Enough of a video or PDF to decide on its pieces, under any profile."""
+
+    medium: Medium
+    found: Evidence | TilegateError
+    """The evidence has only the view that decided."""
+    judged_bytes: int
+
+    @classmethod
+    def of(cls, decision: Decision, judged_bytes: int) -> Self:
+        outcome, evidence = decision.outcome, decision.evidence
+        if isinstance(outcome, TilegateError):
+            return cls(decision.medium, outcome, 0)
+        assert evidence
+        deciding = outcome.view, outcome.place
+        view = next(view for view in evidence.views if (view.name, view.place) == deciding)
+        views = (replace(view, attention=()),)
+        return cls(decision.medium, replace(evidence, views=views), judged_bytes)
+
+
+@dataclass(frozen=True, slots=True)
 class KnownFile:
     is_harmless: bool
     """It is no image, or one that passed."""
     fingerprint: Fingerprint | None
+    media: KnownMedia | None
     is_surely_same: bool
     """It had the same query or `ETag` as the response at hand, and not only its path and size."""
 
 
+_Entry = tuple[bool, Fingerprint | None, KnownMedia | None, tuple[int, ...]]
+
+
 class KnownFiles:
-    def __init__(self) -> None:
-        self._files = LRUCache[bytes, tuple[bool, Fingerprint | None, tuple[int, ...]]](
-            _REMEMBERED_FILES
-        )
+    def __init__(self, kept_bytes: int) -> None:
+        self.inits = InitSegments()
+        self.pieces = Pieces(kept_bytes)
+        self._files = LRUCache[bytes, _Entry](_REMEMBERED_FILES)
 
     def note(
         self,
@@ -55,27 +86,28 @@ class KnownFiles:
         size: int | None,
         is_harmless: bool,
         image: Fingerprint | None = None,
+        media: KnownMedia | None = None,
     ) -> None:
         if request.http_request.subject:
-            self._files[_key(request, size)] = is_harmless, image, _marks(request)
+            self._files[file_key(request, size)] = is_harmless, image, media, _marks(request)
 
     def find(self, request: Request, size: int | None) -> KnownFile | None:
         """Signed URLs get a new query, and a 206 may leave validators out. Neither hides a file."""
-        of_same_size = self._files.get(_key(request, size))
-        entry = of_same_size or self._files.get(_key(request, None))
+        of_same_size = self._files.get(file_key(request, size))
+        entry = of_same_size or self._files.get(file_key(request, None))
         if entry is None:
             return None
-        is_harmless, image, marks = entry
+        is_harmless, image, media, marks = entry
         query, tag, date = (
             then == now if then and now else None
             for then, now in zip(marks, _marks(request), strict=True)
         )
         if tag is False or date is False or not (of_same_size or query or tag):
             return None
-        return KnownFile(is_harmless, image, bool(query or tag))
+        return KnownFile(is_harmless, image, media, bool(query or tag))
 
 
-def _key(request: Request, size: int | None) -> bytes:
+def file_key(request: Request, size: int | None) -> bytes:
     asked = request.http_request
     place = asked.get("host"), asked.subject.partition("?")[0], size
     return hashlib.sha256(repr(place).encode()).digest()

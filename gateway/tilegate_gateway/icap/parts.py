@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tilegate.errors import ImageError
 from tilegate.imaging.formats import MAX_PROLOG_BYTES
 from tilegate_gateway.budget import check_size
-from tilegate_gateway.content import Kind, classify
+from tilegate_gateway.content import Kind, Medium, classify, find_medium
 from tilegate_gateway.icap.bodies import Body
 from tilegate_gateway.icap.inspection import Inspection, require_passed
 from tilegate_gateway.icap.texts import scan
@@ -23,6 +23,7 @@ class PartCheck:
 
     def __init__(self, inspection: Inspection, part: Part) -> None:
         self.part = part
+        self.medium: Medium = "image"
         self._inspection = inspection
         self._kind: Kind | None = None
         self._scanner = Scanner()
@@ -44,14 +45,21 @@ class PartCheck:
         elif self._kind is Kind.OTHER:
             part.skip()
         check_size(len(part.data), inspection.limit)
-        if self._kind is Kind.IMAGE and part.ended:
-            require_passed(await inspection.image(bytes(part.data), part.label))
+        if self._kind in (Kind.IMAGE, Kind.MEDIA) and part.ended:
+            require_passed(await inspection.file(bytes(part.data), part.label))
 
     def _classify(self) -> Kind | None:
         part, label = self.part, self.part.label
         if label.media_type.startswith("multipart/"):
             raise ImageError("a multipart body inside another is not looked into", "bad_multipart")
-        return classify(bytes(part.data[:MAX_PROLOG_BYTES]), label, ended=part.ended)
+        start = bytes(part.data[:MAX_PROLOG_BYTES])
+        kind = classify(start, label, ended=part.ended)
+        if kind is Kind.MEDIA:
+            self.medium = find_medium(start, label) or "video"
+            self._inspection.exchange.budget.is_for_media = True
+        elif kind is Kind.OTHER:
+            self._inspection.check_unknown_format(label)
+        return kind
 
 
 async def guard_parts(
@@ -72,7 +80,7 @@ async def guard_parts(
                     await check.advance()
             except ImageError as error:
                 part.skip()
-                require_passed(inspection.unjudged(error))
+                require_passed(inspection.unjudged(error, check.medium))
         unjudged = check.unjudged_bytes if check else 0
         is_long = exchange.is_released or len(exchange.held) - unjudged > HELD_FORM_BYTES
         if is_long and not body.codings:

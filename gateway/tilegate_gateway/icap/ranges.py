@@ -5,21 +5,23 @@ piece that begins the file and shows it to be no image, or when the file is know
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from tilegate.errors import ImageError
 from tilegate.imaging.formats import MAX_PROLOG_BYTES, sniff
-from tilegate_gateway.content import Kind, Label, classify
+from tilegate_gateway.content import Kind, Label, Medium, classify, find_medium
 from tilegate_gateway.icap.heads import Head
 from tilegate_gateway.icap.inspection import Inspection, require_passed
 from tilegate_gateway.icap.known_files import KnownFiles
 from tilegate_gateway.icap.parts import PartCheck
 from tilegate_gateway.multipart import Part
+from tilegate_gateway.records import Decision
 
 _RANGE = re.compile(r"bytes[ =]+([0-9]{1,19})-([0-9]{1,19})/(?:([0-9]{1,19})|\*)", re.IGNORECASE)
 PROBE_BYTES = 16
 """The longest start of a file that passes though it is too short to tell."""
+UNJUDGED_PIECE = ImageError("this piece of a video or PDF cannot be judged alone", "partial")
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,7 @@ class Extent:
     def of(cls, response: Head) -> Self:
         if response.subject == "206":
             return cls.of_range(response.get("content-range"))
-        length = response.get("content-length")
-        return cls(0, True, int(length) if length.isdecimal() and len(length) < 20 else None)
+        return cls(0, True, response.content_length)
 
     @classmethod
     def of_range(cls, content_range: str) -> Self:
@@ -57,6 +58,21 @@ class Piece:
         self._extent = extent
         self._label = label
         self._known = files.find(inspection.exchange.request, extent.file_size)
+
+    @property
+    def medium(self) -> Medium | None:
+        """Video or PDF, if the file has proved to be one, or is declared as one."""
+        media = self._known and self._known.media
+        return media.medium if media else self._label.declared_medium
+
+    def media_decision(self, medium: Medium) -> Decision:
+        """On a piece of a video or PDF, from what is known of its file. It is not recorded yet."""
+        gate, context = self._inspection.gate, self._inspection.context
+        if not (media := self._known and self._known.media):
+            return gate.apply_rules(UNJUDGED_PIECE, context, medium)
+        has_rest = media.judged_bytes != self._extent.file_size
+        decision = gate.apply_rules(media.found, context, medium, has_rest=has_rest)
+        return replace(decision, cached=True)
 
     @property
     def may_be_of_allowed_image(self) -> bool:
@@ -81,9 +97,9 @@ class Piece:
     def check_start(self, kind: Kind | None, start: bytes, length: int) -> None:
         """For a piece of `length` bytes that begins its file. `start` is decoded."""
         request, size = self._inspection.exchange.request, self._extent.file_size
-        if kind in (Kind.TEXT, Kind.OTHER):
-            # The start of a text does not clear a picture that was found further on.
-            if not (self._known and self._known.is_surely_same):
+        if kind in (Kind.TEXT, Kind.MEDIA, Kind.OTHER):
+            # The start of a file does not clear a picture that was found further on.
+            if not (self._known and (self._known.is_surely_same or self._known.media)):
                 self._files.note(request, size, is_harmless=True)
         elif length > PROBE_BYTES or sniff(start):
             if not self.may_be_of_allowed_image:
@@ -118,13 +134,19 @@ class RangeCheck(PartCheck):
                 return Kind.OTHER
         if self._extent.first:
             piece.check_later()
+            self._check_media(piece.medium)
             return Kind.TEXT if part.label.says_text else Kind.OTHER
         start = bytes(part.data[:MAX_PROLOG_BYTES])
-        kind = classify(start, part.label, ended=False)
+        kind = classify(start, part.label, ended=False, is_cut=part.ended)
         if not (part.ended or (kind and len(part.data) > PROBE_BYTES)):
             return None
         piece.check_start(kind, start, len(part.data))
+        self._check_media(find_medium(start, part.label))
         return kind if kind is Kind.TEXT else Kind.OTHER
+
+    def _check_media(self, medium: Medium | None) -> None:
+        if medium:
+            self._inspection.settle(self._piece.media_decision(medium))
 
 
 def _partial() -> ImageError:

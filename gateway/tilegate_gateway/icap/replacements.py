@@ -9,9 +9,10 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from PIL import Image, ImageDraw
 
+from tilegate.decision.verdict import Action
 from tilegate.errors import ImageError, TilegateError
 from tilegate.geometry import Geometry
-from tilegate.imaging import display_size, read_views, sniff
+from tilegate.imaging import display_size, first_view, sniff
 from tilegate_gateway.content import SVG_TYPE
 from tilegate_gateway.icap.exchange import HttpResponse
 from tilegate_gateway.icap.heads import Fields, Head, write_head
@@ -72,6 +73,8 @@ class Replacements:
 
     async def embedded(self, image: bytes, decision: Decision) -> bytes:
         """For a `data:` URL, whose type stays. Browsers sniff every format there but SVG."""
+        if decision.medium != "image":
+            return b""
         if sniff(image) == "SVG":
             return _svg_placeholder(await asyncio.to_thread(_size, image)).data
         return (await self.picture(image, decision)).data
@@ -88,10 +91,16 @@ def own_fields(body: bytes, decision: Decision) -> Fields:
 
 def refusal(title: str, decision: Decision) -> HttpResponse:
     """An error's message stays in the log, because it may name the servers."""
-    cause = "This network's filter found an image that may show adult content"
-    if isinstance(decision.outcome, TilegateError) or not decision.outcome.complete:
+    outcome = decision.outcome
+    if outcome.reason == "too_many_bytes":
+        cause = "It is too large for this network's filter to check for adult images"
+    elif isinstance(outcome, TilegateError):
         cause = "This network's filter could not check it for adult images"
-    page = _PAGE.format(title=title, cause=cause, reason=html.escape(decision.outcome.reason))
+    elif outcome.complete or outcome.action is Action.BLOCK:
+        cause = "This network's filter found an image that may show adult content"
+    else:
+        cause = "This network's filter could not check all of it for adult images"
+    page = _PAGE.format(title=title, cause=cause, reason=html.escape(outcome.reason))
     return _response("403 Forbidden", [], "text/html; charset=utf-8", page.encode(), decision)
 
 
@@ -142,7 +151,7 @@ def _svg_placeholder(size: tuple[int, int]) -> Picture:
 
 def _blurred(image: bytes, size: tuple[int, int]) -> Picture:
     """Made from 36 colours, so there is no detail for a sharpening filter to bring back."""
-    colours = Image.fromarray(read_views(image, _BLUR).pictures[0])
+    colours = Image.fromarray(first_view(image, _BLUR))
     return _saved(colours.resize(size, Image.Resampling.BICUBIC), "JPEG")
 
 

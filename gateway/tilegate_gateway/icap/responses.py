@@ -5,10 +5,11 @@ from functools import partial
 
 from tilegate.errors import ImageError, TilegateError
 from tilegate.imaging import sniff
-from tilegate_gateway.content import Kind
+from tilegate_gateway.content import Kind, Medium, find_medium
 from tilegate_gateway.icap.bodies import Body
 from tilegate_gateway.icap.inspection import Inspection, Withheld, require_passed
 from tilegate_gateway.icap.known_files import Fingerprint, KnownFiles
+from tilegate_gateway.icap.media import MediaDownload
 from tilegate_gateway.icap.parts import guard_parts
 from tilegate_gateway.icap.purpose import is_saved_image, is_saved_text, response_label
 from tilegate_gateway.icap.ranges import PROBE_BYTES, Extent, Piece, RangeCheck
@@ -72,12 +73,17 @@ class Response:
         await self._send_header_if_silent()
         self._kind = await body.kind()
         if self._kind is Kind.IMAGE:
-            decision = await inspection.image(await body.whole(), self._label)
+            decision = await inspection.file(await body.whole(), self._label)
             self._note_image(decision)
             require_passed(decision)
             return
+        if medium := self._kind is Kind.MEDIA and find_medium(body.known, self._label):
+            await self._media(medium).check()
+            return
         if self._extent.file_size is not None:
             self._files.note(exchange.request, self._extent.file_size, is_harmless=True)
+        if self._kind is Kind.OTHER:
+            inspection.check_unknown_format(self._label)
         if self._kind is Kind.TEXT and is_saved_text(exchange.request, self._label):
             await guard_text(inspection, body, self._hold(is_long=True))
         elif self._kind is Kind.TEXT:
@@ -92,6 +98,7 @@ class Response:
             return
         if self._extent.first:
             piece.check_later()
+            medium = piece.medium
             # What is encoded cannot be decoded from its middle.
             is_text = self._label.says_text and not body.codings
         else:
@@ -99,15 +106,24 @@ class Response:
             await exchange.read_until(None, PROBE_BYTES + 1)
             piece.check_start(kind, body.known, len(exchange.held))
             is_text = kind is Kind.TEXT
-        if is_text:
+            medium = find_medium(body.known, self._label) if kind is Kind.MEDIA else None
+            if kind is Kind.OTHER and len(exchange.held) > PROBE_BYTES:
+                self._inspection.check_unknown_format(self._label)
+        if medium:
+            await self._media(medium).check()
+        elif is_text:
             self._kind = Kind.TEXT
             await guard_text(self._inspection, body, self._hold(is_long=True))
+
+    def _media(self, medium: Medium) -> MediaDownload:
+        return MediaDownload(self._inspection, self._files, self._body, self._extent, medium)
 
     async def _send_header_if_silent(self) -> None:
         """A stream's first byte may be long in coming, and its client waits for the header."""
         exchange, label = self._exchange, self._label
         may_stream = label.says_text or self._extent.file_size is None
-        if may_stream and not label.says_image and not exchange.request.has_preview:
+        may_be_refused = label.says_image or label.declared_medium
+        if may_stream and not may_be_refused and not exchange.request.has_preview:
             silent_bytes = _CODING_HEADER_BYTES if self._body.codings else 0
             await exchange.read_until(self._started + _HOLD_S, silent_bytes + 1)
             if len(exchange.held) <= silent_bytes and not exchange.ended:

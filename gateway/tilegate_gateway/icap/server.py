@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 
+from tilegate.contract import PROFILE
 from tilegate.errors import InputError
 from tilegate.imaging import SNIFF_BYTES
 from tilegate_gateway.gate import Gate
@@ -19,7 +20,7 @@ from tilegate_gateway.icap.parser import Request
 from tilegate_gateway.icap.replacements import Replacements
 from tilegate_gateway.icap.responses import Response
 from tilegate_gateway.icap.uploads import filter_upload
-from tilegate_gateway.query import parse_profile
+from tilegate_gateway.query import parse_query
 from tilegate_gateway.records import RequestContext
 from tilegate_gateway.settings import IcapSettings
 
@@ -32,7 +33,7 @@ class IcapServer:
     def __init__(self, gate: Gate, settings: IcapSettings) -> None:
         self._gate = gate
         self._settings = settings
-        self._known_files = KnownFiles()
+        self._known_files = KnownFiles(gate.limits.held_bytes // 4)
         self._replacements = Replacements(blur=gate.handling.replacement == "blur")
         self._open: set[Connection] = set()
         self._busy: set[Connection] = set()
@@ -102,7 +103,8 @@ class IcapServer:
         if request.method not in (method, "OPTIONS"):
             raise IcapError(f"that service takes {method}", HTTPStatus.METHOD_NOT_ALLOWED)
         try:
-            profile = parse_profile(query.encode("latin-1").decode(errors="replace"))
+            query = query.encode("latin-1").decode(errors="replace")
+            profile = parse_query(query, PROFILE).get(PROFILE)
             await self._gate.scorer.check_profile(profile)
         except InputError as error:
             is_missing = error.reason == "unknown_profile"

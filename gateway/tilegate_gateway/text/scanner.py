@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from tilegate.errors import ImageError, TilegateError
 from tilegate.imaging import display_size, sniff
 from tilegate.imaging.formats import may_become_raster, may_become_svg
+from tilegate.imaging.sampler import is_too_small
+from tilegate_gateway.content import Label, find_medium
 from tilegate_gateway.text.escapes import escaped, spelled
 from tilegate_gateway.text.payloads import Base64, Payload, PercentEncoded
 
@@ -25,7 +27,7 @@ _PERCENT_START = re.compile(
 _CONTEXT_BYTES = 256
 _OPENER_BYTES = 16
 _SNIFFED_BYTES = 512
-_LARGEST_SPACER_SIDE = 16
+_NO_LABEL = Label("")
 _QUICK_BYTES, _QUICK_URLS = 2**18, 64
 
 
@@ -160,15 +162,18 @@ class Scanner:
 
 
 def _may_begin_picture(start: bytes) -> bool:
-    return bool(sniff(start)) or may_become_raster(start) or may_become_svg(start)
+    is_known = sniff(start) or find_medium(start, _NO_LABEL)
+    return bool(is_known) or may_become_raster(start) or may_become_svg(start)
 
 
 def _shows_something(picture: bytes) -> bool:
     """Spacers and fragments are left alone even while the server is down."""
     found = sniff(picture)
-    if found is None or len(picture) >= FRAGMENT_BYTES:
-        return found is not None
+    if len(picture) >= FRAGMENT_BYTES:
+        return bool(found or find_medium(picture, _NO_LABEL))
+    if found is None:
+        return False
     try:
-        return max(display_size(picture)) > _LARGEST_SPACER_SIDE or found == "SVG"
+        return not is_too_small(display_size(picture)) or found == "SVG"
     except ImageError as error:
         return error.reason != "damaged"

@@ -20,21 +20,28 @@ function show(file, answer) {
   const failed = answer.action === "error";
   element("key-form").hidden = answer.reason !== "unauthorized";
   element("result").hidden = false;
-  element("figure").hidden = failed;
+  element("figure").hidden = true; // until it has loaded, which a video or a PDF never does
+  element("place").textContent = failed ? "" : describePlace(answer);
   element("action").textContent = element("action").className = answer.action;
   element("reason").textContent = failed
     ? `${file.name}: ${answer.message} (${answer.reason})`
     : `${file.name}: ${answer.reason}, risk ${answer.risk.toFixed(3)}`;
   element("json").textContent = JSON.stringify(answer, null, 2);
   element("scores").replaceChildren();
+  URL.revokeObjectURL(element("picture").src);
+  element("picture").removeAttribute("src");
   if (failed) return;
 
   for (const [name, score] of Object.entries(answer.scores)) addScore(name, score);
   if (answer.intent) addScore("intent (separate score)", answer.intent.score);
   element("veil").checked = answer.action !== "allow";
-  URL.revokeObjectURL(element("picture").src);
   element("picture").src = URL.createObjectURL(file);
   drawAttention(answer);
+}
+
+function describePlace({ place, timeline }) {
+  if (timeline) return `Decided by the frame at ${(place.time_s ?? 0).toFixed(1)} s.`;
+  return place.page ? `Decided by page ${place.page}.` : "";
 }
 
 function addScore(name, score) {
@@ -63,6 +70,7 @@ function drawAttention({ attention, view, views }) {
     "tilegate train, the tiles that it weighted most). It does not say how explicit a part is.";
 }
 
+element("picture").onload = () => { element("figure").hidden = false; };
 element("file").onchange = (event) => judge(event.target.files[0]);
 element("key-form").onsubmit = (event) => { event.preventDefault(); judge(latest); };
 document.onpaste = (event) => judge(event.clipboardData.files[0]);

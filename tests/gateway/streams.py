@@ -1,0 +1,46 @@
+"""Videos in the shapes in which the web serves them."""
+
+import io
+import re
+
+import av
+import numpy as np
+
+from media.videos import RATE, add_track, write_track
+
+FRAGMENTED = {"movflags": "frag_keyframe+empty_moov+default_base_moof"}
+INDEX_FIRST = {"movflags": "faststart"}
+CODECS = {"mp4": "libx264", "mpegts": "libx264", "webm": "libvpx-vp9"}
+
+
+def film(path, scenes, format="mp4", *, is_heavy=False, **muxer):
+    """Each scene lasts a second and begins with a key frame. A heavy one takes about 300 kB."""
+    frames = [scene for scene in scenes for _ in range(RATE)]
+    with av.open(str(path), "w", format, container_options=muxer) as container:
+        stream = add_track(container, CODECS.get(format, "libx264"), scenes[0].size)
+        stream.codec_context.gop_size = RATE
+        if stream.codec_context.name == "libx264":
+            filler = (
+                ":nal-hrd=cbr:bitrate=2400:vbv-maxrate=2400:vbv-bufsize=200" if is_heavy else ""
+            )
+            stream.codec_context.options = {
+                "preset": "veryfast",
+                "x264-params": f"keyint={RATE}:scenecut=0{filler}",
+            }
+        write_track(container, stream, frames)
+    return path.read_bytes()
+
+
+def fragmented_sound():
+    with av.open(file := io.BytesIO(), "w", "mp4", container_options=FRAGMENTED) as container:
+        stream = container.add_stream("aac", 44100, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.ones((1, 44100), np.float32) / 4, "fltp", "mono")
+        frame.sample_rate = 44100
+        container.mux([*stream.encode(frame), *stream.encode()])
+    return file.getvalue()
+
+
+def segments(data):
+    """The init segment of a fragmented MP4 or a WebM file, and then its fragments."""
+    starts = [found.start() for found in re.finditer(rb"(?s)\0...moof|\x1f\x43\xb6\x75", data)]
+    return [data[first:end] for first, end in zip([0, *starts], [*starts, len(data)], strict=True)]
