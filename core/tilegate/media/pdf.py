@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import PIL.ImageFile  # noqa: F401 (Pillow imports it on first use, when no file can be opened)
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
-from pypdfium2 import PdfDocument, PdfiumError  # type: ignore[import-untyped]
+from pypdfium2 import PdfDocument, PdfiumError
 
 from tilegate.errors import ImageError
 from tilegate.imaging.limits import check_frames

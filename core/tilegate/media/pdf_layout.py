@@ -1,6 +1,6 @@
 """Where on a page the drawings are, and which pictures are pieces of a larger one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 
 import numpy as np
@@ -8,14 +8,20 @@ from PIL import Image
 
 from tilegate.contract import Array
 from tilegate.coverage import Box
+from tilegate.imaging.detail import is_flat
 
 _CELL = 8
 """In pixels of the rendered page, which are about a point each."""
-_VISIBLE_LEVELS = 6
-_BENT_LINES = 3
-"""Where two rules cross or a box has its corner, two rows and two columns bend."""
-_DRAWING_GAP, _SMALLEST_DRAWING = 4 * _CELL, 3 * _CELL
+_DRAWING_GAP, _SMALLEST_DRAWING = 32, 24
 _FEWEST_CELLS = 6
+_CURVED_LINES = 3
+"""Where two rules cross or a box has its corner, only two rows and two columns of a cell bend."""
+_SHORTEST_CURVE = 12
+"""Adjacent rows or columns that all bend. Double rules, bullets and rounded corners have fewer."""
+_MOST_TABLE_BENDS = 24
+"""A table has few colours, so its corners have few sizes of bend. Pixel art has many."""
+_CLEAR_BEND = 6
+_INNER_SHARE = 1 / 2
 _PIECE_GAP_PT = 2
 _BACKDROP_SHARE = 0.9
 
@@ -41,14 +47,24 @@ def bounds(boxes: Sequence[Box] | Array) -> Box:
 
 
 def find_drawings(graphics: Image.Image) -> Iterator[Box]:
-    """In pixels. `graphics` is a page rendered without text or anti-aliasing."""
-    rows, columns = np.nonzero(_drawn_cells(graphics))
-    cells = np.column_stack([columns, rows, columns + 1, rows + 1]) * _CELL
-    for members in _clusters(cells, _DRAWING_GAP):
-        left, top, right, bottom = box = bounds(cells[members])
-        if len(members) >= _FEWEST_CELLS and min(sides(box)) >= _SMALLEST_DRAWING:
-            padded = left - _CELL, top - _CELL, right + _CELL, bottom + _CELL
-            yield intersection(padded, (0, 0, *graphics.size))
+    """In pixels. `graphics` is a page rendered without text or anti-aliasing.
+
+    Rules, boxes and upright gradients are no drawings, but they belong to one that they touch.
+    """
+    grey = np.pad(np.asarray(graphics.convert("L"), np.int16), (0, 1), "edge")
+    down, across = np.diff(grey, axis=0), np.diff(grey[:-1], axis=1)
+    # The mixed second derivative is zero along horizontal and vertical edges and gradients.
+    bends = np.abs(np.diff(down, axis=1))
+    if not (cores := list(_cores(bends))):
+        return
+    is_edge = (down[:, :-1] != 0) | (across != 0) | (bends > 0)
+    for figure in _areas(is_edge, (0, 0, *graphics.size), _marked_cells):
+        if inside := [core for core in cores if area(intersection(core, figure))]:
+            yield figure
+            for core in inside:
+                is_fragment = len(inside) > 1 and is_flat(graphics.crop(core))
+                if area(core) < _INNER_SHARE * area(figure) and not is_fragment:
+                    yield core
 
 
 def find_mosaics(boxes: Sequence[Box]) -> Iterator[list[int]]:
@@ -68,18 +84,54 @@ def find_mosaics(boxes: Sequence[Box]) -> Iterator[list[int]]:
                 yield sorted(members.tolist())
 
 
-def _drawn_cells(graphics: Image.Image) -> Array:
-    """bool `(rows, columns)`: the cells that hold a curve, a slant or a texture.
+def _cores(bends: Array) -> Iterator[Box]:
+    """The areas with curves, shading or many colours. `bends` is `(height, width)`."""
+    for box in _areas(bends, (0, 0, bends.shape[1], len(bends)), _marked_cells):
+        is_colourful = np.count_nonzero(np.bincount(_crop(bends, box).ravel())) > _MOST_TABLE_BENDS
+        if is_colourful or any(_curved_areas(bends, box)):
+            yield box
+            # A table or a slanted gradient must not hide a small drawing that lies in it.
+            for inner in _curved_areas(bends > _CLEAR_BEND, box):
+                if area(inner) < _INNER_SHARE * area(box):
+                    yield inner
 
-    The mixed second derivative is zero along horizontal and vertical edges, and in a gradient.
-    """
-    rows, columns = graphics.height // _CELL, graphics.width // _CELL
-    red, green, blue = (np.asarray(channel, np.int16) for channel in graphics.split())
-    grey = np.pad(red + 2 * green + 4 * blue, ((0, 1), (0, 1)), "edge")
-    is_bent = np.abs(np.diff(np.diff(grey, axis=0), axis=1)) > 7 * _VISIBLE_LEVELS
-    cells = is_bent[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
+
+def _curved_areas(bends: Array, within: Box) -> Iterator[Box]:
+    for box in _areas(bends, within, _curved_cells):
+        lines = (_crop(bends, box).any(axis=axis).tobytes() for axis in (0, 1))
+        if any(b"\1" * _SHORTEST_CURVE in is_bent for is_bent in lines):
+            yield box
+
+
+def _areas(pixels: Array, within: Box, choose: Callable[[Array], Array]) -> Iterator[Box]:
+    """The bounds of the non-zero `pixels` in each cluster of chosen cells, unless it is small."""
+    rows, columns = np.nonzero(choose(_cells(_crop(pixels, within) != 0)))
+    cells = np.column_stack([columns, rows, columns + 1, rows + 1]) * _CELL + within[:2] * 2
+    for members in _clusters(cells, _DRAWING_GAP):
+        left, top, _, _ = box = bounds(cells[members])
+        if len(members) >= _FEWEST_CELLS and min(sides(box)) >= _SMALLEST_DRAWING:
+            xs, ys = (np.flatnonzero(_crop(pixels, box).any(axis=axis)).tolist() for axis in (0, 1))
+            yield left + xs[0], top + ys[0], left + xs[-1] + 1, top + ys[-1] + 1
+
+
+def _crop(pixels: Array, box: Box) -> Array:
+    left, top, right, bottom = map(int, box)
+    return pixels[top:bottom, left:right]
+
+
+def _cells(pixels: Array) -> Array:
+    """From `(height, width)` to `(rows, _CELL, columns, _CELL)`."""
+    padded = np.pad(pixels, [(0, -length % _CELL) for length in pixels.shape])
+    return padded.reshape(len(padded) // _CELL, _CELL, -1, _CELL)
+
+
+def _marked_cells(cells: Array) -> Array:
+    return np.asarray(cells.any(axis=1).any(axis=2))
+
+
+def _curved_cells(cells: Array) -> Array:
     bent_rows, bent_columns = cells.any(axis=3).sum(axis=1), cells.any(axis=1).sum(axis=2)
-    return np.asarray(np.minimum(bent_rows, bent_columns) >= _BENT_LINES)
+    return np.asarray(np.minimum(bent_rows, bent_columns) >= _CURVED_LINES)
 
 
 def _clusters(boxes: Array, gap: float) -> Iterator[Array]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
 from PIL import Image
-from pypdfium2 import PdfBitmap, PdfDocument, PdfiumError, PdfMatrix  # type: ignore[import-untyped]
+from pypdfium2 import PdfBitmap, PdfDocument, PdfiumError, PdfMatrix
 
 from tilegate.coverage import Box
 from tilegate.imaging.frames import Size
@@ -27,6 +27,9 @@ _DEEPEST_FORM = 32
 """A little deeper than this, PDFium leaves a form's content out without an error."""
 _LARGEST_LETTER_PT = 48
 """A glyph of a Type 3 font can hold any drawing or picture, so a larger one is not text."""
+_THICKEST_RULE_PT, _SHORTEST_RULE_PT = 3, 12
+_MOST_RULES = 1000
+"""More thin lines than this may make up a picture."""
 _ORIENTATIONS = {
     (False, True, True): 1,
     (False, False, True): 2,
@@ -95,9 +98,10 @@ class Page:
         self.box: Box = (0, 0, self._page.get_width(), self._page.get_height())
         self.placements: list[Placement] = []
         self.has_graphics = False
-        """Whether it has more than text and `placements`."""
+        """Whether it has more than text, rules and `placements`."""
         self.has_gaps = False
         self._text: list[Handle] = []
+        self._rules: list[Handle] = []
         self._type_3_fonts: dict[int, bool] = {}
         raw = self._page.raw
         objects = [
@@ -107,36 +111,47 @@ class Page:
             _set_active(objects[:-1], False)
             del objects[:-1]
         self._collect(objects, self._display_matrix(), self.box, 0)
+        if len(self._rules) > _MOST_RULES:
+            self.has_graphics, self._rules = True, []
 
     def close(self) -> None:
         self._page.close()
 
-    def render(
-        self, box: Box, size: Size, pictures: Sequence[Placement], smooth: bool = True
-    ) -> Image.Image:
+    def render(self, box: Box, size: Size, pictures: Sequence[Placement]) -> Image.Image:
         """`box` on white paper, with the graphics and only the given pictures."""
-        _set_active([*self._text, *(each.handle for each in self.placements)], False)
-        _set_active([each.handle for each in pictures], True)
-        self._text.clear()
+        return self._render(box, size, [*self._rules, *(each.handle for each in pictures)], 0)
+
+    def render_graphics(self, size: Size) -> Image.Image:
+        """The whole page without its rules and pictures, and without anti-aliasing."""
+        return self._render(self.box, size, [], pdfium.FPDF_RENDER_NO_SMOOTHPATH)
+
+    def _render(self, box: Box, size: Size, shown: list[Handle], flags: int) -> Image.Image:
+        _set_active([*self._text, *self._rules, *(each.handle for each in self.placements)], False)
+        _set_active(shown, True)
+        self._text.clear()  # it stays hidden
         bitmap = PdfBitmap.new_native(*size, pdfium.FPDFBitmap_BGRx)
         bitmap.fill_rect((255, 255, 255, 255), 0, 0, *size)
         zoom = (pixels / points for pixels, points in zip(size, sides(box), strict=True))
         matrix = PdfMatrix().translate(-box[0], -box[1]).scale(*zoom)
-        flags = 0 if smooth else pdfium.FPDF_RENDER_NO_SMOOTHPATH
         clip = pdfium.FS_RECTF(0, 0, *size)
         pdfium.FPDF_RenderPageBitmapWithMatrix(bitmap, self._page, matrix.to_raw(), clip, flags)
         return Image.frombytes("RGB", size, bitmap.buffer, "raw", "BGRX", bitmap.stride)
 
     def decode(self, placement: Placement, size: Size) -> Image.Image | None:
-        """RGBA: the whole picture as it is stored, with its mask. None if it is damaged."""
-        handle, placed = placement.handle, _matrix(placement.handle)
+        """RGBA: the whole picture as it is stored, with its mask. None if it is damaged.
+
+        This moves the picture and changes its opacity, so `render` it first.
+        """
+        handle = placement.handle
         pdfium.FPDFPageObj_SetMatrix(handle, PdfMatrix().scale(*size).to_raw())
+        if placement.is_blended:
+            _make_opaque(handle)
         raw = pdfium.FPDFImageObj_GetRenderedBitmap(self._document, self._page, handle)
-        pdfium.FPDFPageObj_SetMatrix(handle, placed.to_raw())
-        if not raw:
-            return None
-        image: Image.Image = PdfBitmap.from_raw(raw).to_pil()
-        return image
+        if raw:
+            image: Image.Image = PdfBitmap.from_raw(raw).to_pil()
+            if image.getbbox() or _is_decodable(handle):  # a damaged one renders as transparent
+                return image
+        return None
 
     def flatten_annotations(self) -> bool:
         """Add annotations and form fields to the page's content, as one form. False if none."""
@@ -180,6 +195,8 @@ class Page:
                 placed = _matrix(handle).multiply(matrix)
                 visible = intersection(placed.on_rect(0, 0, 1, 1), _clipped(clip, handle, matrix))
                 self.placements.append(Placement(handle, size, placed, visible))
+            elif kind == pdfium.FPDF_PAGEOBJ_PATH and _is_rule(handle, matrix):
+                self._rules.append(handle)
             else:  # also tiny pictures, which draw rules, or together make up a larger one
                 self.has_graphics = True
 
@@ -188,10 +205,29 @@ class Page:
         if (address := addressof(font.contents)) not in self._type_3_fonts:
             pdfium.FPDFFont_GetFontData(font, None, 0, program_bytes := c_size_t())
             self._type_3_fonts[address] = not program_bytes.value
-        if not self._type_3_fonts[address]:
-            return False
-        pdfium.FPDFPageObj_GetBounds(text, *(edges := [c_float() for _ in range(4)]))
-        return min(sides(matrix.on_rect(*(edge.value for edge in edges)))) > _LARGEST_LETTER_PT
+        return self._type_3_fonts[address] and min(_extent(text, matrix)) > _LARGEST_LETTER_PT
+
+
+def _is_rule(path: Handle, matrix: PdfMatrix) -> bool:
+    thickness, length = sorted(_extent(path, matrix))
+    return thickness <= _THICKEST_RULE_PT and length >= _SHORTEST_RULE_PT
+
+
+def _extent(handle: Handle, matrix: PdfMatrix) -> tuple[float, float]:
+    pdfium.FPDFPageObj_GetBounds(handle, *(edges := [c_float() for _ in range(4)]))
+    return sides(matrix.on_rect(*(edge.value for edge in edges)))
+
+
+def _make_opaque(picture: Handle) -> None:
+    colour = [c_uint() for _ in "RGBA"]
+    pdfium.FPDFPageObj_GetFillColor(picture, *colour)  # only a stencil has one
+    pdfium.FPDFPageObj_SetFillColor(picture, *colour[:3], 255)
+
+
+def _is_decodable(picture: Handle) -> bool:
+    if bitmap := pdfium.FPDFImageObj_GetBitmap(picture):
+        pdfium.FPDFBitmap_Destroy(bitmap)
+    return bool(bitmap)
 
 
 def _set_active(objects: list[Handle], is_active: bool) -> None:

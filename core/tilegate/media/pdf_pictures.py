@@ -41,17 +41,18 @@ class PictureFinder:
         if page.has_gaps:
             yield Gap()
         placements = [each for each in page.placements if self._is_within_limits(each)]
-        mosaics = list(find_mosaics([each.visible for each in placements]))
-        in_mosaics = {index for mosaic in mosaics for index in mosaic}
-        for index, placement in enumerate(placements):
-            if index not in in_mosaics or not _is_fragment(placement):
-                yield from self._whole(page, placement)
-            if _looks_different(placement):
-                yield from self._as_shown(page, [placement])
-        for mosaic in mosaics:
-            yield from self._as_shown(page, [placements[index] for index in mosaic])
+        fragments = set()
+        for mosaic in find_mosaics([each.visible for each in placements]):
+            if len({placements[index].key for index in mosaic}) > 1:
+                fragments |= {index for index in mosaic if _is_fragment(placements[index])}
+                yield from self._as_shown(page, [placements[index] for index in mosaic])
+        for placement in filter(_looks_different, placements):
+            yield from self._as_shown(page, [placement])
         if page.has_graphics:
             yield from self._drawings(page, placements)
+        for index, placement in enumerate(placements):
+            if index not in fragments:
+                yield from self._whole(page, placement)
 
     def _is_within_limits(self, placement: Placement) -> bool:
         self.bytes_read += placement.stored_bytes
@@ -78,9 +79,8 @@ class PictureFinder:
         box = bounds([each.visible for each in placements])
         if min(sides(box)) < 1:
             return
-        if (
-            key := tuple((each.key, _relative(each.box, box)) for each in placements)
-        ) in self._seen:
+        key = tuple((each.key, _relative(each.box, box)) for each in placements)
+        if self._seen.issuperset([key, *(each.key for each in placements)]):
             return
         self._seen.add(key)
         zoom = max(sqrt(prod(each.size) / area(each.box)) for each in placements)
@@ -92,9 +92,7 @@ class PictureFinder:
         across, down = (
             points / pixels for points, pixels in zip(sides(page.box), size, strict=True)
         )
-        for left, top, right, bottom in find_drawings(
-            page.render(page.box, size, [], smooth=False)
-        ):
+        for left, top, right, bottom in find_drawings(page.render_graphics(size)):
             box = left * across, top * down, right * across, bottom * down
             size = _scaled((right - left, bottom - top), _DRAWING_PIXELS_A_POINT, _FEWEST_PIXELS)
             # A picture that is mostly outside is a neighbour or a backdrop, and has its own view.
