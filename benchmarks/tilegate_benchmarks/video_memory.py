@@ -31,10 +31,12 @@ def _peak_here(bundle: Path, clip: Path) -> float:
 
 def _resident_mb() -> float:
     """RSS, because PSS would charge half of each library to the benchmark's own process."""
-    root, total = psutil.Process(), 0
-    for process in (root, *root.children()):
+    root = psutil.Process()
+    total = root.memory_info().rss
+    for child in root.children():
         with suppress(psutil.NoSuchProcess):
-            total += process.memory_info().rss
+            if child.cmdline() != root.cmdline():  # until its exec, it shows its parent's memory
+                total += child.memory_info().rss
     return total / 1e6
 
 

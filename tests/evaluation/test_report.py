@@ -169,7 +169,7 @@ def test_a_pdf_shows_the_picture_that_decided_and_its_page(colour_bundle, visit,
     (tmp_path / "a.pdf").write_bytes(documents.report(4, pictures))
     report.write_report(tmp_path / "r.html", [judged(colour_bundle, tmp_path / "a.pdf")])
     page = visit(tmp_path / "r.html")
-    assert page.locator(".place").inner_text() == "on page 3"
+    assert page.locator(".place").inner_text() == "On page 3"
     picture = page.locator("[aria-pressed=false] .picture")
     assert "aspect-ratio: 2.0" in picture.get_attribute("style")
     shown = pixels(picture.locator("img").first.get_attribute("src")).astype(int)
