@@ -1,6 +1,5 @@
 """Reading a video or PDF again, for the pictures that its verdict speaks of."""
 
-from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -27,12 +26,6 @@ class Still(NamedTuple):
     box: Box
 
 
-class _PictureReader(MediaReader):
-    def pictures(self) -> Generator[Picture, None, None]:
-        """All that the decoder sends. Unlike views, they keep their shape, whatever the model."""
-        return self._pictures()
-
-
 def find_stills(
     path: Path, verdict: Verdict, geometry: Geometry, on_progress: OnProgress
 ) -> tuple[Still | None, dict[Stretch, Still]]:
@@ -43,7 +36,7 @@ def find_stills(
     deciding, wanted, frames = None, listed_stretches(verdict), dict[Stretch, Still]()
     with (
         open_source(path) as file,
-        closing(_PictureReader(file, geometry, on_progress=on_progress).pictures()) as pictures,
+        closing(MediaReader(file, geometry, on_progress=on_progress).pictures()) as pictures,
     ):
         for picture in pictures:
             stretch = next((each for each in wanted if _is_within(picture, each)), None)

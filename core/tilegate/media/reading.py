@@ -66,7 +66,7 @@ class MediaReader:
 
     def _scenes(self) -> Generator[Views, None, None]:
         sampler = None
-        with closing(self._pictures()) as pictures:
+        with closing(self.pictures()) as pictures:
             for picture in pictures:
                 if sampler and picture.starts_scene:
                     yield self._chosen(sampler)
@@ -85,8 +85,8 @@ class MediaReader:
         self.coverage = max(self.coverage, views.coverage, key=_BY_PRECEDENCE.index)
         return views
 
-    def _pictures(self) -> Generator[Picture, None, None]:
-        """A failure after the first picture leaves a gap, and what came before is still judged."""
+    def pictures(self) -> Generator[Picture, None, None]:
+        """All that the decoder sends. A failure after the first picture only leaves a gap."""
         has_pictures = False
         try:
             with self._decoding() as messages:

@@ -26,7 +26,9 @@ _DECODERS = ("h264", "hevc", "vp8", "vp9", "libdav1d")
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 """FFmpeg's own decoders leave out WebM's transparency."""
 _DECODER_LIMITS = {"max_pixels": str(limits.MAX_FRAME_PIXELS)}
-_THREADS = min(cores(), 4)
+_THREADS = min(2 * cores(), 8)
+"""Twice the cores, because a frame that is skipped takes a thread's turn too."""
+_FRAMES_A_REPORT = 100
 _SENT_PIXELS = 640 * 360
 _SAMPLES = 3
 """Along each side of a thumbnail's pixel."""
@@ -127,6 +129,7 @@ class _Track:
             name = _ALPHA_DECODERS[stream.codec_context.name]
             self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(name, "r"))
         self._decoder.thread_type, self._decoder.thread_count = "AUTO", _THREADS
+        # Without the deblocking filter, decoding is a fifth faster and views hardly differ.
         self._decoder.options = {**_DECODER_LIMITS, "skip_loop_filter": "all"}
 
     def decode(self, packet: "av.Packet[av.VideoStream]") -> Iterator[Message]:
@@ -159,8 +162,9 @@ class _Track:
             is_new, starts_scene = self._scenes.see(
                 _thumbnail(frame), partial(_colours, frame), self._time_s
             )
-            if is_new:
+            if is_new or self.frames % _FRAMES_A_REPORT == 0:
                 yield Progress(self._time_s, self._duration_s)
+            if is_new:
                 yield self._picture(frame, starts_scene)
 
     def _picture(self, frame: av.VideoFrame, starts_scene: bool) -> Picture:
@@ -193,7 +197,7 @@ def _thumbnail(frame: av.VideoFrame) -> Thumbnail:
     sampled = np.stack([_samples(frame, plane, SIDE * _SAMPLES) for plane in frame.planes[::3]])
     rows = sampled.reshape(-1, SIDE, _SAMPLES, SIDE * _SAMPLES).sum(axis=2)
     cells = sum(rows[:, :, offset::_SAMPLES] for offset in range(_SAMPLES)) // _SAMPLES**2
-    return Thumbnail(np.moveaxis(cells, 0, 2))
+    return Thumbnail(np.transpose(cells, (1, 2, 0)))
 
 
 def _colours(frame: av.VideoFrame) -> Array:
