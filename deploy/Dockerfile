@@ -20,8 +20,10 @@ RUN --mount=type=bind,target=/source \
 
 
 FROM base
+# media reads video and PDF, and heic reads the photos that phones upload. Their wheels bundle x264
+# and x265, which are under the GPL: mind that if you distribute the image, or leave the two out.
 # Add export,bench for the cuda target and for `tilegate bench gpu`.
-ARG EXTRAS=supervisor,gateway
+ARG EXTRAS=supervisor,gateway,media,heic
 # Only TensorRT's bindings are installed, so that plans are built by the libraries that will load
 # them. The image's exact build is not always published, so any of its minor version will do.
 # nvImageCodec and CuPy decode and scale JPEG on the GPU.

@@ -52,6 +52,12 @@ def test_the_image_is_given_every_folder_that_the_package_is_built_from():
     assert {f"!{package.partition('/')[0]}/" for package in packages} <= set(admitted)
 
 
+def test_the_image_installs_extras_that_exist_with_video_pdf_and_heic():
+    project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
+    (extras,) = re.findall(r"ARG EXTRAS=(.*)", (DEPLOY / "Dockerfile").read_text())
+    assert {"media", "heic"} <= set(extras.split(",")) <= set(project["optional-dependencies"])
+
+
 @pytest.mark.parametrize("version", ["11.4.0.97", "11.4.1.3+cuda13.5", "11.4.0.106-1"])
 def test_the_bindings_are_pinned_to_the_image_s_minor_version(version):
     (pin,) = re.findall(r'"tensorrt-cu.*"', (DEPLOY / "Dockerfile").read_text())
