@@ -162,6 +162,11 @@ def cmyk(document, cat):
     return [place(document.picture(cat.convert("CMYK")))]
 
 
+def stencil(document, cat):
+    head = f"/Subtype/Image/Width {cat.width}/Height {cat.height}/ImageMask true"
+    return [place(document.resource("XObject", head, cat.convert("1").tobytes()))]
+
+
 def invisible_at_first(document, cat):
     picture, clear = document.picture(cat), document.resource("ExtGState", "/ca 0.01")
     return [f"q /R{clear} gs {place(picture)} Q {place(picture, y=20)}"]
@@ -266,6 +271,7 @@ def type_3_glyph(document, cat):
     [
         inline,
         cmyk,
+        stencil,
         invisible_at_first,
         nested_forms,
         annotation,
@@ -321,6 +327,12 @@ def test_a_small_photo_in_a_scan_that_pillow_wrote_is_blocked(cat, moderator):
     blank.save(file := io.BytesIO(), "PDF", resolution=300, save_all=True, append_images=[scan])
     verdict = moderator.classify(file.getvalue())
     assert (verdict.action, verdict.place.page) == ("block", 2)
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "CMYK", "RGBA"])
+def test_fax_palette_jpeg_and_jpeg_2000_pictures_that_pillow_wrote_are_decoded(cat, mode):
+    cat.convert(mode).save(file := io.BytesIO(), "PDF")
+    assert shows(file.getvalue(), cat)
 
 
 @pytest.mark.parametrize("method", ["imshow", "pcolormesh"])
@@ -399,7 +411,7 @@ def test_a_picture_that_cannot_be_decoded_leaves_a_gap(codec):
     assert read(document)[1] == Coverage.INCOMPLETE
 
 
-def test_forms_that_nest_too_deeply_and_xfa_leave_a_gap(cat):
+def test_forms_that_nest_too_deeply_xfa_and_video_leave_a_gap(cat):
     document = Document()
     inner = document.form(place(document.picture(cat)))
     for _ in range(300):
@@ -409,6 +421,8 @@ def test_forms_that_nest_too_deeply_and_xfa_leave_a_gap(cat):
     document = Document().page()
     form = f"/NeedsRendering true/AcroForm<</Fields[]/XFA {document.add('', '<xdp/>')} 0 R>>"
     assert read(document.to_bytes(form))[1] == Coverage.INCOMPLETE
+    video = "/Annots[<</Subtype/Screen/Rect[99 99 400 300]>>]"
+    assert read(Document().page("", video))[1] == Coverage.INCOMPLETE
 
 
 def test_too_many_pages_are_refused():

@@ -69,6 +69,9 @@ def _page_messages(document: PdfDocument, index: int, finder: PictureFinder) -> 
     with closing(Page(document, index)) as page:
         yield from finder.find(page)
         has_annotations = page.flatten_annotations()
+        has_gaps = page.has_gaps
     if has_annotations:
         with closing(Page(document, index, annotations_only=True)) as page:
             yield from finder.find(page)
+    if has_gaps or page.has_gaps:
+        yield Gap()

@@ -21,7 +21,9 @@ _SHORTEST_CURVE = 12
 _MOST_TABLE_BENDS = 24
 """A table has few colours, so its corners have few sizes of bend. Pixel art has many."""
 _CLEAR_BEND = 6
+"""In levels of grey. A gradient bends by less."""
 _INNER_SHARE = 1 / 2
+"""An area within another gets a view of its own if it fills less than this."""
 _PIECE_GAP_PT = 2
 _BACKDROP_SHARE = 0.9
 
@@ -49,7 +51,7 @@ def bounds(boxes: Sequence[Box] | Array) -> Box:
 def find_drawings(graphics: Image.Image) -> Iterator[Box]:
     """In pixels. `graphics` is a page rendered without text or anti-aliasing.
 
-    Rules, boxes and upright gradients are no drawings, but they belong to one that they touch.
+    Boxes, tables and upright gradients are not drawings, but count as part of one beside them.
     """
     grey = np.pad(np.asarray(graphics.convert("L"), np.int16), (0, 1), "edge")
     down, across = np.diff(grey, axis=0), np.diff(grey[:-1], axis=1)
@@ -98,6 +100,7 @@ def _cores(bends: Array) -> Iterator[Box]:
 
 def _curved_areas(bends: Array, within: Box) -> Iterator[Box]:
     for box in _areas(bends, within, _curved_cells):
+        # Each row or column becomes one byte, so a run of them is a substring.
         lines = (_crop(bends, box).any(axis=axis).tobytes() for axis in (0, 1))
         if any(b"\1" * _SHORTEST_CURVE in is_bent for is_bent in lines):
             yield box

@@ -30,6 +30,13 @@ _LARGEST_LETTER_PT = 48
 _THICKEST_RULE_PT, _SHORTEST_RULE_PT = 3, 12
 _MOST_RULES = 1000
 """More thin lines than this may make up a picture."""
+_PLAYERS = (
+    pdfium.FPDF_ANNOT_MOVIE,
+    pdfium.FPDF_ANNOT_SCREEN,
+    pdfium.FPDF_ANNOT_RICHMEDIA,
+    pdfium.FPDF_ANNOT_THREED,
+)
+"""Annotations in which a viewer plays a video or turns a model."""
 _ORIENTATIONS = {
     (False, True, True): 1,
     (False, False, True): 2,
@@ -100,6 +107,7 @@ class Page:
         self.has_graphics = False
         """Whether it has more than text, rules and `placements`."""
         self.has_gaps = False
+        """Whether a viewer may show something on it that cannot be rendered."""
         self._text: list[Handle] = []
         self._rules: list[Handle] = []
         self._type_3_fonts: dict[int, bool] = {}
@@ -170,8 +178,9 @@ class Page:
         """Clear the flags that hide it, as a script could. Return whether it draws anything."""
         annotation = pdfium.FPDFPage_GetAnnot(self._page, index)
         pdfium.FPDFAnnot_SetFlags(annotation, pdfium.FPDF_ANNOT_FLAG_NONE)
-        is_link = pdfium.FPDFAnnot_GetSubtype(annotation) == pdfium.FPDF_ANNOT_LINK
-        draws = not is_link or pdfium.FPDFAnnot_HasKey(annotation, b"AP")
+        kind = pdfium.FPDFAnnot_GetSubtype(annotation)
+        self.has_gaps |= kind in _PLAYERS
+        draws = kind != pdfium.FPDF_ANNOT_LINK or pdfium.FPDFAnnot_HasKey(annotation, b"AP")
         pdfium.FPDFPage_CloseAnnot(annotation)
         return bool(draws)
 

@@ -38,8 +38,7 @@ class PictureFinder:
         self._counts = Counter[tuple[int, str]]()
 
     def find(self, page: Page) -> Iterator[Picture | Gap]:
-        if page.has_gaps:
-            yield Gap()
+        """Rendered regions come first, because decoding a whole picture changes the page."""
         placements = [each for each in page.placements if self._is_within_limits(each)]
         fragments = set()
         for mosaic in find_mosaics([each.visible for each in placements]):
@@ -79,6 +78,7 @@ class PictureFinder:
         box = bounds([each.visible for each in placements])
         if min(sides(box)) < 1:
             return
+        # A blank picture is not in `_seen`, since it may have another mask each time.
         key = tuple((each.key, _relative(each.box, box)) for each in placements)
         if self._seen.issuperset([key, *(each.key for each in placements)]):
             return
