@@ -6,7 +6,7 @@ MAX_FRAME_PIXELS = 8192 * 4352
 MAX_TRACKS = 4
 MAX_PAGES = 10_000
 MAX_VIEWS = 50_000
-MEMORY_BYTES = 3 * 2**30
+MEMORY_BYTES = {"video": 3 * 2**30, "PDF": 3 * 2**29}
 """The address space of a decoder's process."""
 FILES_AT_ONCE = 8
 _SECONDS, _SECONDS_A_MEGABYTE = 30, 10

@@ -24,7 +24,9 @@ from tilegate.system.sandbox import JobFailedError, OutOfTimeError, Sandbox, Wor
 
 _BY_PRECEDENCE = (Coverage.TEXT_ONLY, Coverage.TOO_SMALL, Coverage.COMPLETE, Coverage.INCOMPLETE)
 _SANDBOXES = {
-    kind: Sandbox(Path(__file__).with_name(program), limits.MEMORY_BYTES, limits.FILES_AT_ONCE)
+    kind: Sandbox(
+        Path(__file__).with_name(program), limits.MEMORY_BYTES[kind], limits.FILES_AT_ONCE
+    )
     for kind, program in (("video", "video.py"), ("PDF", "pdf.py"))
 }
 
