@@ -1,8 +1,11 @@
 """What a decoder in the sandbox tells the process that started it."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgpack
+
+from tilegate.errors import ImageError
 
 
 class Picture(NamedTuple):
@@ -42,7 +45,15 @@ Message = Picture | Progress | Gap | Refusal
 _KINDS = {kind.__name__: kind for kind in (Picture, Progress, Gap, Refusal)}
 
 
-def pack(message: Message) -> bytes:
+def pack_all(messages: Iterable[Message]) -> Iterator[bytes]:
+    """An `ImageError` becomes the last message."""
+    try:
+        yield from map(_pack, messages)
+    except ImageError as error:
+        yield _pack(Refusal(error.message, error.reason))
+
+
+def _pack(message: Message) -> bytes:
     packed: bytes = msgpack.packb([type(message).__name__, *message])
     return packed
 

@@ -5,13 +5,13 @@ from contextlib import closing
 from typing import BinaryIO
 
 import PIL.ImageFile  # noqa: F401 (Pillow imports it on first use, when no file can be opened)
-import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
+import pypdfium2.raw as pdfium
 from pypdfium2 import PdfDocument, PdfiumError
 
 from tilegate.errors import ImageError
 from tilegate.imaging.limits import check_frames
 from tilegate.media import limits
-from tilegate.media.messages import Gap, Message, Progress, Refusal, pack
+from tilegate.media.messages import Gap, Message, Progress, pack_all
 from tilegate.media.pdf_page import Page
 from tilegate.media.pdf_pictures import PictureFinder
 
@@ -24,10 +24,7 @@ _LOCKED = {
 
 
 def run(file: BinaryIO, format: str, seconds: float) -> Iterator[bytes]:
-    try:
-        yield from map(pack, _messages(file))
-    except ImageError as error:
-        yield pack(Refusal(error.message, error.reason))
+    return pack_all(_messages(file))
 
 
 def _messages(file: BinaryIO) -> Iterator[Message]:

@@ -11,7 +11,7 @@ from hashlib import sha256
 from math import hypot
 from typing import Any
 
-import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
+import pypdfium2.raw as pdfium
 from PIL import Image
 from pypdfium2 import PdfBitmap, PdfDocument, PdfiumError, PdfMatrix
 

@@ -17,7 +17,7 @@ from tilegate.errors import ImageError
 from tilegate.imaging.limits import check_pixels, too_much_work
 from tilegate.imaging.thumbnails import SIDE, Thumbnail
 from tilegate.media import limits
-from tilegate.media.messages import Gap, Message, Picture, Progress, Refusal, pack
+from tilegate.media.messages import Gap, Message, Picture, Progress, pack_all
 from tilegate.media.scenes import SceneDetector
 from tilegate.system.threads import cores
 
@@ -38,10 +38,7 @@ _FASTEST_PIXELS_A_SECOND = 1e10
 
 
 def run(file: BinaryIO, format: str, seconds: float) -> Iterator[bytes]:
-    try:
-        yield from map(pack, _messages(file, format, seconds))
-    except ImageError as error:
-        yield pack(Refusal(error.message, error.reason))
+    return pack_all(_messages(file, format, seconds))
 
 
 def _messages(file: BinaryIO, format: str, seconds: float) -> Iterator[Message]:
