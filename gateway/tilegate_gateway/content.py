@@ -131,9 +131,10 @@ def find_medium(start: bytes, label: Label) -> Medium | None:
 
 
 def medium_of(file: bytes) -> Medium:
-    """What the server takes a file for."""
-    found = sniff_media(file)
-    return "image" if found is None else "pdf" if found == "PDF" else "video"
+    """For a file that is to be judged."""
+    if (found := sniff_media(file)) == "PDF":
+        return "pdf"
+    return "video" if found or is_fragment(file) else "image"
 
 
 def may_be_lookalike(start: bytes, label: Label) -> bool:

@@ -4,9 +4,8 @@ import io
 import re
 
 import av
-import numpy as np
 
-from media.videos import RATE, add_track, write_track
+from media.videos import RATE, add_track, sound, write_track
 
 FRAGMENTED = {"movflags": "frag_keyframe+empty_moov+default_base_moof"}
 INDEX_FIRST = {"movflags": "faststart"}
@@ -32,11 +31,13 @@ def film(path, scenes, format="mp4", *, is_heavy=False, **muxer):
 
 
 def fragmented_sound():
-    with av.open(file := io.BytesIO(), "w", "mp4", container_options=FRAGMENTED) as container:
-        stream = container.add_stream("aac", 44100, layout="mono")
-        frame = av.AudioFrame.from_ndarray(np.ones((1, 44100), np.float32) / 4, "fltp", "mono")
-        frame.sample_rate = 44100
-        container.mux([*stream.encode(frame), *stream.encode()])
+    file = io.BytesIO()
+    with av.open(io.BytesIO(sound())) as source, av.open(file, "w", "mp4", FRAGMENTED) as target:
+        track = target.add_stream_from_template(source.streams.audio[0])
+        for packet in source.demux():
+            if packet.size:
+                packet.stream = track
+                target.mux(packet)
     return file.getvalue()
 
 

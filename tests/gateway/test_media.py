@@ -284,6 +284,14 @@ def test_what_cannot_be_judged_follows_the_profile(gateway, icap, closed):
     assert not gets(closed, new_url(), long_pdf, None, PDF)
 
 
+def test_drm_follows_the_profile_both_ways(gateway, icap, closed):
+    key = {"encryption_key": "ab" * 16, "encryption_kid": "cd" * 16}
+    data = video([scene("g")] * 5, encryption_scheme="cenc-aes-ctr", **key)
+    assert gets(icap, new_url(), data) and passed(icap.reqmod(data), data)
+    assert last(gateway, "reason", "unjudged_media") == ("encrypted", True)
+    assert not gets(closed, new_url(), data) and closed.reqmod(data).http_status == 403
+
+
 def test_sound_passes_under_any_profile(closed):
     url, data = new_url(), sound()
     assert gets(closed, url, data) and gets(closed, url, data, (99, None))

@@ -57,7 +57,8 @@ class KnownMedia:
         assert evidence
         deciding = outcome.view, outcome.place
         view = next(view for view in evidence.views if (view.name, view.place) == deciding)
-        views = (replace(view, attention=()),)
+        intent = view.intent and replace(view.intent, moods={}, attributes={})
+        views = (replace(view, attention=(), intent=intent),)
         return cls(decision.medium, replace(evidence, views=views), judged_bytes)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from tilegate.coverage import Coverage
 from tilegate.decision.verdict import Action
-from tilegate.errors import ImageError, TilegateError
+from tilegate.errors import ImageError, OverloadedError, TilegateError
 from tilegate.media import MEDIA_SNIFF_BYTES
 from tilegate_gateway.budget import overloaded
 from tilegate_gateway.codings import decode_start
@@ -23,6 +23,7 @@ _HOLD_S = 2.0
 """How long a video is read before what has come of it is judged."""
 _PATIENT_HOLD_S = 10.0
 """The same for a body that is coming fast enough to be whole by then."""
+_FASTER_THAN_LIVE_BYTES_PER_S = 2 * 2**20
 _START_BYTES, _START_GROWTH, _START_S = 2 * 2**20, 4, 4.0
 """The start of a long video grows from this size, while its verdict can come within this time."""
 _KEPT_START_BYTES = 8 * 2**20
@@ -49,12 +50,16 @@ class MediaDownload:
         self._key = file_key(self._exchange.request, extent.file_size)
         self._released = b""
         """What has been let go of a body that is judged in stages."""
+        self._index_offset: int | None = None
+        """Where in the file an index lies that this body has still to bring."""
         self._started = _now()
 
     async def check(self) -> None:
         self._exchange.budget.is_for_media = True
         try:
             await (self._check_later() if self._extent.first else self._check_body())
+            if self._index_offset:
+                await self._judge_with_index(self._index_offset)
         except TilegateError as error:
             self._settle(self._ruled(error.detached()), 0)
 
@@ -74,7 +79,7 @@ class MediaDownload:
             start = await self._read(min(_KEPT_START_BYTES, self._limit // 2), _HOLD_S)
             self._files.pieces.add(self._key, 0, start)
             self._settle(self._ruled(_LATE_INDEX), 0)
-            await self._judge_with_index(offset)
+            self._index_offset = offset
         else:
             await self._judge_start(data)
 
@@ -90,12 +95,11 @@ class MediaDownload:
             piece = await self._read(size, _HOLD_S)
             if self._exchange.ended and await self._judge_if_whole(piece):
                 return
-        if offset := mp4.late_index_offset(self._files.pieces.start(self._key)):
-            is_covered = first <= offset < first + (self._body.length or 0)
-            if is_covered and known.result == "passed":
-                await self._judge_with_index(offset)
-                return
-        self._inspection.settle(known)
+        offset = mp4.late_index_offset(self._files.pieces.start(self._key))
+        if offset and 0 <= offset - first < (self._body.length or 0) and known.result == "passed":
+            self._index_offset = offset
+        else:
+            self._inspection.settle(known)
 
     async def _hold(self) -> bytes:
         """Read all of the body, unless it is too long, or a video that comes too slowly."""
@@ -105,7 +109,8 @@ class MediaDownload:
         if self._medium == "pdf":
             return await self._read(limit + 1)
         data = await self._read(limit + 1, _HOLD_S)
-        if length and len(self._exchange.held) / _HOLD_S >= length / _PATIENT_HOLD_S:
+        rate = self._exchange.received_bytes / _HOLD_S
+        if rate >= (length / _PATIENT_HOLD_S if length else _FASTER_THAN_LIVE_BYTES_PER_S):
             return await self._read(limit + 1, _PATIENT_HOLD_S)
         return data
 
@@ -129,13 +134,9 @@ class MediaDownload:
 
     async def _judge_if_whole(self, piece: bytes) -> bool:
         """Keep a range, and if it is the last one that its file lacked, judge the file."""
-        size = self._extent.file_size
-        self._files.pieces.add(self._key, self._extent.first, piece)
-        if (
-            not size
-            or size > self._limit
-            or not (file := self._files.pieces.take_whole(self._key, size))
-        ):
+        pieces, size = self._files.pieces, self._extent.file_size or 0
+        pieces.add(self._key, self._extent.first, piece)
+        if size > self._limit or not (file := pieces.take_whole(self._key, size)):
             return False
         self._exchange.budget.note(len(piece) + size)
         self._settle(await self._judge(file), size, is_of_file=True)
@@ -173,20 +174,25 @@ class MediaDownload:
             if len(data) == count:
                 break
             decision, count = await self._judge(data), len(data)
+        if self._body.length is None and decision.result == "passed":
+            data = await self._read(self._limit + 1, _HOLD_S)
+            if self._exchange.ended and len(data) <= self._limit:  # it was not live after all
+                await self._judge_all(data)
+                return
         if decision.outcome.reason == "damaged" and self._exchange.received_bytes >= most:
             decision = self._ruled(_TOO_LARGE)
         self._settle(self._with_rest(decision), count)
 
     async def _judge_with_index(self, offset: int) -> None:
         """Let the frames of a long MP4 go, and hold its index, without which none of them plays."""
-        exchange, kept = self._exchange, self._files.pieces.start(self._key)
-        before = offset - self._extent.first
+        exchange, before = self._exchange, offset - self._extent.first
         while exchange.received_bytes < before - self._start_bytes and not exchange.ended:
             await exchange.release()
             await exchange.read_on(may_idle=True)
         skipped = before - (exchange.received_bytes - len(exchange.held))
         await self._read(skipped + self._limit // 2)
         tail = bytes(exchange.held[skipped : skipped + self._limit // 2])
+        kept = self._files.pieces.start(self._key)
         if not (index := mp4.find(tail, None, b"moov")) or index.end > len(tail) or not kept:
             if self._extent.first:
                 self._inspection.settle(self._known_decision())
@@ -209,13 +215,17 @@ class MediaDownload:
             count *= _START_GROWTH
             if _now() + _START_GROWTH * decision.seconds > deadline:
                 break
-            if len(longer := await start(count)) == len(data):
-                break
             try:
+                longer = await start(count)
+                if len(longer) == len(data):
+                    break
                 async with asyncio.timeout_at(deadline):
-                    decision, data = await self._judge(longer), longer
-            except TimeoutError:
+                    fuller = await self._judge(longer)
+            except (OverloadedError, TimeoutError):
                 break
+            if not fuller.evidence:
+                break
+            decision, data = fuller, longer
         return decision, len(data)
 
     async def _read(self, count: int, within_s: float | None = None) -> bytes:
@@ -283,8 +293,11 @@ class MediaDownload:
 
 def _is_final(decision: Decision) -> bool:
     """Whether it holds for all of its file."""
-    has_verdict = decision.evidence and not decision.is_unjudged_media
-    return bool(has_verdict) or decision.outcome.reason == "no_picture"
+    outcome = decision.outcome
+    if isinstance(outcome, TilegateError):
+        return outcome.reason == "no_picture"
+    is_withheld_for_cause = decision.result == "withheld" and outcome.reason != Coverage.INCOMPLETE
+    return outcome.complete or is_withheld_for_cause
 
 
 def _now() -> float:

@@ -78,7 +78,10 @@ def _is_named_for(init_url: str, fragment_url: str) -> bool:
     marks = _words(_NEUTRAL_WORD.sub(" ", name.lower()))
     if not marks:
         return "/" not in rest
-    return name == rest or marks <= _words(rest.rsplit(".", 1)[0])
+    stem = rest.rsplit(".", 1)[0]
+    # FFmpeg joins two numbers: `v12.m4s` is the third fragment after `init_1.mp4`.
+    first_digit = re.findall(r"[0-9]", stem)[:1]
+    return name == rest or marks <= {*_words(stem), *first_digit}
 
 
 def _words(text: str) -> set[str]:

@@ -27,7 +27,7 @@ class Pieces:
     def start(self, key: bytes) -> bytes:
         return self._files.get(key, {}).get(0, b"")
 
-    def take_whole(self, key: bytes, size: int | None) -> bytes | None:
+    def take_whole(self, key: bytes, size: int) -> bytes | None:
         """The file, if its pieces cover it."""
         end, stretches = 0, []
         for first, piece in sorted(self._files.get(key, {}).items()):
