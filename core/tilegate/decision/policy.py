@@ -33,7 +33,7 @@ class Rules(Settings):
     """Intent scores above this raise `allow` to `review`, so 1 turns that off."""
     temperature: Annotated[float, Field(gt=0, strict=True)] = 1.0
     unjudged_media: Literal["pass", "withhold"] = "pass"
-    """What the gateway does with a download of video or PDF that it cannot judge in full."""
+    """What the gateway does with video or PDF that it cannot judge in full."""
 
     @field_validator("rule", "unjudged_media", mode="before")
     @classmethod
