@@ -4,8 +4,10 @@ A clip is joined from pieces that each start with their only key frame. A long o
 pieces, so only those and the pieces with an insert have to be encoded.
 """
 
+import os
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -56,6 +58,16 @@ _Shown = tuple[tuple[int, int], ...]
 """For each frame of a piece that shows an insert: the frame's number, and the insert's."""
 
 
+@contextmanager
+def scheduling_restored() -> Iterator[None]:
+    """Run as root, SVT-AV1 gives its caller real-time priority, under which PyTorch spins."""
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, policy, priority)
+
+
 class ClipWriter:
     """Keep one for several clips, since it remembers the pieces that it has encoded.
 
@@ -80,6 +92,7 @@ class ClipWriter:
         self._encoded: dict[tuple[int, int, _Shown], list[_Packet]] = {}
         self._inserted: list[Image.Image] = []
 
+    @scheduling_restored()
     def write(
         self,
         path: Path,

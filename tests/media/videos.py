@@ -9,6 +9,7 @@ import numpy as np
 from tilegate.geometry import Geometry
 from tilegate.imaging import Views
 from tilegate.media.reading import MediaReader
+from tilegate_benchmarks.clips import scheduling_restored
 
 RATE = 25
 _QUICK = {
@@ -20,6 +21,7 @@ _QUICK = {
 }
 
 
+@scheduling_restored()
 def video(
     frames, format="mp4", codec="libx264", *, times=None, pixels="yuv420p", edit=None, **muxer
 ):

@@ -53,6 +53,7 @@ def test_a_heavy_file_is_past_a_small_budget(data):
 
 def test_a_small_drawing_needs_no_lane_and_a_costly_one_is_refused_in_the_last(server):
     with Client(server.address, timeout_s=20) as client:
+        client.classify(DRAWING)  # the first pays for imports, and may be passed on to the lane
         (lane,) = workers(server)
         lane.suspend()
         try:
