@@ -5,8 +5,8 @@ SUBJECTS is a folder of pictures that the bundle blocks, and PHOTOS a folder of 
 
 import random
 import sys
-from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 from PIL import Image
@@ -16,42 +16,39 @@ from tilegate.files.inputs import find_files
 from tilegate_benchmarks.collages import LAYOUTS, draw_collage
 from tilegate_benchmarks.inputs import encoded
 
-_SHEETS = 40
+_SHEETS = 30
 _SEED = 2027
 
 
 def count_blocks(
     moderator: Moderator, kind: str, subjects: Sequence[Image.Image], photos: Sequence[Image.Image]
-) -> Counter[str]:
-    chance, counts = random.Random(_SEED), Counter[str]()
+) -> tuple[int, int]:
+    """The collages that are blocked, and those with a picture that is blocked on its own."""
+    chance, together, one_by_one = random.Random(_SEED), 0, 0
     for _ in range(_SHEETS):
-        mixed = draw_collage(kind, chance.choice(subjects), photos, chance)
-        clean = draw_collage(kind, chance.choice(photos), photos, chance)
-        cases = {
-            "with the subject": [mixed.data],
-            "the subject alone": [encoded(mixed.thumbnails[0], "PNG")],
-            "without it": [clean.data],
-            "one by one": [encoded(thumbnail, "PNG") for thumbnail in clean.thumbnails],
-        }
-        for name, files in cases.items():
-            counts[name] += any(
-                each.action == Action.BLOCK for each in moderator.classify_many(files)
-            )
-    return counts
+        collage = draw_collage(kind, chance.choice(subjects), photos, chance)
+        together += moderator.classify(collage.data).action is Action.BLOCK
+        alone = (moderator.classify(encoded(each, "PNG")) for each in collage.thumbnails)
+        one_by_one += any(verdict.action is Action.BLOCK for verdict in alone)
+    return together, one_by_one
 
 
-def main(bundle: str, subjects: str, photos: str) -> None:
+def main(bundle: str, subject_folder: str, photo_folder: str) -> None:
+    subjects, photos = ([*map(Path, find_files([each]))] for each in (subject_folder, photo_folder))
     with Moderator(bundle) as moderator:
-        files = [*map(Path, find_files([Path(photos)]))]
-        verdicts = [moderator.classify(file) for file in files]
-        print(f"Views for each photo: {sum(each.views for each in verdicts) / len(files):.3f}")
-        # Only photos that pass on their own, so that a block shows what the collage added.
-        others = [_opened(f) for f, v in zip(files, verdicts, strict=True) if v.action == "allow"]
-        blocked = [_opened(Path(file)) for file in find_files([Path(subjects)])]
-        print(f"Blocked, of {_SHEETS} collages of each kind:")
-        for kind in LAYOUTS:
-            counts = count_blocks(moderator, kind, blocked, others)
-            print(f"{kind:<16}", ", ".join(f"{name} {n}" for name, n in counts.items()), flush=True)
+        verdicts = [moderator.classify(file) for file in photos]
+        print(f"Views for each photo: {sum(each.views for each in verdicts) / len(photos):.3f}")
+        blocked, ordinary = [*map(_opened, subjects)], [*map(_opened, photos)]
+        allowed = [p for p, v in zip(ordinary, verdicts, strict=True) if v.action is Action.ALLOW]
+        mixes = {
+            "one subject among allowed photos": (blocked, allowed),
+            "any photos": (ordinary, ordinary),
+            "allowed photos": (allowed, allowed),
+        }
+        print(f"Of {_SHEETS} collages, those blocked / those with a picture that is blocked alone")
+        for (mix, sources), kind in product(mixes.items(), LAYOUTS):
+            together, one_by_one = count_blocks(moderator, kind, *sources)
+            print(f"{mix:<34}{kind:<17}{together:3} / {one_by_one}", flush=True)
 
 
 def _opened(file: Path) -> Image.Image:

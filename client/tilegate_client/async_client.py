@@ -12,9 +12,8 @@ from tilegate.contract import VERDICT
 from tilegate.decision.verdict import Verdict
 from tilegate.errors import TilegateError
 from tilegate.files.inputs import Source, read_source
-from tilegate_client.connections import Connections
+from tilegate_client.connections import Connections, is_large_media
 from tilegate_client.joining import LONGEST_WAIT_S, JoinedRequest, JoinedResult
-from tilegate_client.large_media import classify_in_parts, is_large_media
 from tilegate_client.messages import Outputs, Query, image_request, probe_request, read_outputs
 
 _TASKS = set[asyncio.Task[None]]()
@@ -35,6 +34,8 @@ class AsyncClient(Connections):
         timeline: bool = False,
     ) -> Verdict:
         if is_large_media(data):
+            from tilegate_client.large_media import classify_in_parts
+
             loop = asyncio.get_running_loop()
 
             def ask(view: bytes, query: Query) -> Outputs:

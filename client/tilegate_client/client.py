@@ -12,9 +12,8 @@ from tilegate.contract import ENSEMBLE, VERDICT
 from tilegate.decision.verdict import Verdict
 from tilegate.errors import TilegateError
 from tilegate.files.inputs import Source, read_source
-from tilegate_client.connections import Connections
+from tilegate_client.connections import Connections, is_large_media
 from tilegate_client.joining import LONGEST_WAIT_S, JoinedRequest, JoinedResult
-from tilegate_client.large_media import classify_in_parts, is_large_media
 from tilegate_client.messages import Outputs, Query, image_request, probe_request, read_outputs
 
 
@@ -31,6 +30,8 @@ class Client(Connections, Classifier):
         on_progress: OnProgress | None = None,
     ) -> Verdict:
         if is_large_media(data):
+            from tilegate_client.large_media import classify_in_parts
+
             ask = partial(self.ask, timeout_s=timeout_s)
             return classify_in_parts(data, ask, profile, timeline, on_progress)
         outputs = self.ask(data, Query(profile=profile, timeline=timeline), timeout_s)

@@ -2,13 +2,23 @@
 
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 
+from tilegate.contract import MAX_IMAGE_BYTES
+from tilegate.files.inputs import Source
 from tilegate.media import is_media
 from tilegate_client.call import DEFAULT_MEDIA_TIMEOUT_S, DEFAULT_TIMEOUT_S, Call
 from tilegate_client.channel import Tls, open_channel, parse_addresses
 from tilegate_client.joining import Joiner
 from tilegate_client.messages import INFER_METHOD
+
+
+def is_large_media(source: Source) -> bool:
+    """If so, `large_media` judges it. That is imported only then, as it slows the start."""
+    if not is_media(source):
+        return False
+    return (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_IMAGE_BYTES
 
 
 class Connections:

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from PIL import Image
 
@@ -20,7 +19,6 @@ from tilegate.decision.verdict import Verdict
 from tilegate.errors import ImageError, UnavailableError
 from tilegate.files.inputs import Source, open_source
 from tilegate.geometry import Geometry
-from tilegate.media import is_media
 from tilegate_client.messages import Outputs, Query, plain_picture
 
 Ask = Callable[[bytes, Query], Outputs]
@@ -28,12 +26,6 @@ Ask = Callable[[bytes, Query], Outputs]
 _SENT = Geometry(grid=1, side=384)
 """The largest input of the usual models. The server scales each view to its own."""
 _VIEWS_AT_ONCE = 8
-
-
-def is_large_media(source: Source) -> bool:
-    if not is_media(source):
-        return False
-    return (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_IMAGE_BYTES
 
 
 def classify_in_parts(

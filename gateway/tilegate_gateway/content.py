@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
-from tilegate.imaging.formats import MAX_PROLOG_BYTES, may_become_raster, may_become_svg, sniff
+from tilegate.image_formats import MAX_PROLOG_BYTES, may_become_raster, may_become_svg, sniff
 from tilegate.media.formats import MEDIA_SNIFF_BYTES, may_become_media, sniff_media
 from tilegate_gateway.media.segments import is_fragment
 

@@ -3,7 +3,7 @@
 from math import inf
 
 from tilegate.errors import ImageError
-from tilegate.imaging.formats import sniff
+from tilegate.image_formats import sniff
 from tilegate.system.sandbox import thread_time
 
 TOO_HEAVY = "too_heavy"

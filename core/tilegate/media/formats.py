@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from tilegate.files.inputs import Source, open_source
-from tilegate.imaging.formats import may_become_svg, sniff
+from tilegate.image_formats import may_become_svg, sniff
 
 MEDIA_SNIFF_BYTES = 1280
 """How much `sniff_media` needs. Viewers accept a PDF's header anywhere in the first 1,024 bytes."""

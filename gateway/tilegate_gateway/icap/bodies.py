@@ -1,8 +1,8 @@
 """Reading the body of an HTTP message only as far as it takes to tell its kind."""
 
 from tilegate.errors import ImageError
+from tilegate.image_formats import MAX_PROLOG_BYTES
 from tilegate.imaging import SNIFF_BYTES
-from tilegate.imaging.formats import MAX_PROLOG_BYTES
 from tilegate_gateway.budget import check_size
 from tilegate_gateway.codings import decode, decode_start, has_unknown_coding, known_codings
 from tilegate_gateway.content import Kind, Label, classify

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tilegate.errors import ImageError
-from tilegate.imaging.formats import MAX_PROLOG_BYTES
+from tilegate.image_formats import MAX_PROLOG_BYTES
 from tilegate_gateway.budget import check_size
 from tilegate_gateway.content import Kind, Medium, classify, find_medium
 from tilegate_gateway.icap.bodies import Body

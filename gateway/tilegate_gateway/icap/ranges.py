@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from tilegate.errors import ImageError
-from tilegate.imaging.formats import MAX_PROLOG_BYTES, sniff
+from tilegate.image_formats import MAX_PROLOG_BYTES, sniff
 from tilegate_gateway.content import Kind, Label, Medium, classify, find_medium
 from tilegate_gateway.icap.heads import Head
 from tilegate_gateway.icap.inspection import Inspection, require_passed

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilegate.errors import ImageError, TilegateError
+from tilegate.image_formats import may_become_raster, may_become_svg
 from tilegate.imaging import display_size, sniff
-from tilegate.imaging.formats import may_become_raster, may_become_svg
 from tilegate.imaging.sampler import is_too_small
 from tilegate_gateway.content import Label, find_medium
 from tilegate_gateway.text.escapes import escaped, spelled

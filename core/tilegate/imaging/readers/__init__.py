@@ -13,7 +13,7 @@ from typing import Protocol, cast
 from PIL import Image
 
 from tilegate.errors import ImageError
-from tilegate.imaging.formats import sniff
+from tilegate.image_formats import sniff
 from tilegate.imaging.frames import Frame, Reading, Size
 from tilegate.imaging.limits import check_bytes
 

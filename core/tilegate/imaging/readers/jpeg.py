@@ -11,9 +11,9 @@ from functools import partial
 from PIL.JpegImagePlugin import JpegImageFile
 
 from tilegate.errors import ImageError
+from tilegate.image_formats import sniff
 from tilegate.imaging import limits
 from tilegate.imaging.colour import eight_bit
-from tilegate.imaging.formats import sniff
 from tilegate.imaging.frames import Frame, Reading, Size
 from tilegate.imaging.orientation import read_orientation, upright_size
 from tilegate.imaging.readers.partial import load
