@@ -73,6 +73,14 @@ def test_every_scene_gets_a_view_and_a_still_one_only_one():
     assert len(media_views(video([scenes[0]] * 400)).names) == 1
 
 
+def test_each_slide_gets_a_view_although_all_have_the_same_colours():
+    cells = np.arange(24, dtype=np.uint8) * 10
+    shuffled = (np.random.default_rng(seed).permutation(cells).reshape(4, 6) for seed in range(30))
+    slides = [Image.fromarray(each).resize(SIZE, Image.Resampling.BICUBIC) for each in shuffled]
+    seen = media_views(video(slides, "matroska", times=range(30)))
+    assert [time_of(seen, slide) for slide in slides] == list(range(30))
+
+
 def test_a_picture_that_fades_in_and_out_is_found():
     first, faded = blotches(0, SIZE), blotches(1, SIZE)
     shares = [*[0] * 20, *np.linspace(0, 1, 20), *[1] * 12, *np.linspace(1, 0, 20), *[0] * 20]

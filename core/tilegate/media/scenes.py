@@ -13,6 +13,8 @@ _SHORTEST_SCENE_S, _LONGEST_SCENE_S = 0.5, 4.0
 """Quicker cuts share a scene, in which repeats cost nothing. A long take starts a new one."""
 _BETWEEN_LOOKS_S = 0.2
 _CUT_OVER_MOVEMENT = 2
+_SHORTEST_SLIDE_S = 0.25
+"""Frames this far apart are slides, whose differences are no movement."""
 _NEW_COLOURS = 0.2
 """Movement only rearranges a picture. When this share of its colours changes, it shows more."""
 
@@ -29,7 +31,7 @@ class SceneDetector:
         self._movement = 0.0
         """The recent distance from one frame to the next."""
         self._kept: _Kept | None = None
-        self._looked_s = self._scene_s = -inf
+        self._previous_s = self._looked_s = self._scene_s = -inf
         self._scene_has_changed = False
 
     def see(
@@ -39,7 +41,7 @@ class SceneDetector:
 
         `colours` gives samples of the frame as `(3, samples)`, in YUV and in levels of 255.
         """
-        is_cut = self._is_cut(frame)
+        is_cut = self._is_cut(frame, time_s)
         if not is_cut and abs(time_s - self._looked_s) < _BETWEEN_LOOKS_S:
             return False, False
         self._looked_s, kept, age_s = time_s, self._kept, abs(time_s - self._scene_s)
@@ -58,13 +60,14 @@ class SceneDetector:
             self._scene_s = time_s
         return True, starts_scene
 
-    def _is_cut(self, frame: Thumbnail) -> bool:
-        previous, self._previous = self._previous, frame
+    def _is_cut(self, frame: Thumbnail, time_s: float) -> bool:
+        previous, is_slide = self._previous, time_s - self._previous_s >= _SHORTEST_SLIDE_S
+        self._previous, self._previous_s = frame, time_s
         if previous is None:
             return True
         step, usual = frame.distance(previous), self._movement
         self._movement += (min(step, 1) - usual) / 8
-        return step > max(DISTINCT, _CUT_OVER_MOVEMENT * usual)
+        return step > max(DISTINCT, 0 if is_slide else _CUT_OVER_MOVEMENT * usual)
 
 
 def _histogram(colours: Array) -> Array:
