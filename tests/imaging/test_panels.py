@@ -31,6 +31,17 @@ def test_each_kind_of_collage_has_a_view_of_one_picture(cat, kind, seed):
     assert len(boxes) <= len(collage.thumbnails) + 3 and seen.coverage is Coverage.COMPLETE
 
 
+def test_a_photo_in_dense_text_is_found_with_no_bar_or_gutter_to_show_it(cat):
+    page = Image.new("RGB", (1920, 1080), "white")
+    for top in range(0, 1080, 20):
+        ImageDraw.Draw(page).text(
+            (-top % 97 - 97, top), "a ferry at noon, " * 30, "black", font_size=14
+        )
+    page.paste(cat, (1300, 500))
+    boxes = [np.multiply(p.box, page.size * 2) for p in views(encode(page, "JPEG"), 256).places]
+    assert max(overlap(box, (1300, 500, 1600, 700)) for box in boxes) > 0.7
+
+
 def test_a_plain_photo_stays_one_view(samples):
     for path in samples.values():
         assert views(path.read_bytes(), 256).names == ("whole",)

@@ -28,8 +28,12 @@ _LONGEST_PANEL = 4
 _NOISE_LEVELS = 6
 _PAGE, _MARGINS = 0.3, 0.1
 """The share of one exact colour that makes a picture a page, or shows that it has margins."""
+_POSSIBLE_PAGE = 0.08
+"""The same in the model's view, where text blurs into the paper."""
 _WEAK_SEAM, _SEAM, _CLEAR_SEAM = 0.55, 0.6, 0.85
 """The share of a line that is an edge. A weak seam needs other signs that it divides pictures."""
+_POSSIBLE_SEAM = 0.62
+"""The same in the model's view, where a line is shorter and the background counts."""
 _CELL = 6
 
 Region = tuple[slice, slice]
@@ -41,10 +45,11 @@ def may_have_panels(view: Image.Image) -> bool:
     if view.width < _SMALLEST_VIEW:
         return True
     grey = np.asarray(view.convert("L"))
-    edges = (_edges([lines[:, ::2]]) for lines in (grey, grey.T))
-    return _background(grey, _PAGE) is not None or any(
-        each.sum(axis=1, dtype=np.int16).max() >= _WEAK_SEAM * each.shape[1] for each in edges
-    )
+    border = view.width // 14  # a line so near the edge is a photo's frame
+    samples = np.hstack([lines[border:-border, 1::3] for lines in (grey, grey.T)])
+    along_lines = _edges([samples]).reshape(len(samples), 2, -1)
+    has_seam = np.count_nonzero(along_lines, axis=2).max() >= _POSSIBLE_SEAM * along_lines.shape[2]
+    return bool(has_seam) or _background(grey, _POSSIBLE_PAGE) is not None
 
 
 def find_panels(image: Image.Image, reduced: int = 1) -> list[Box]:
