@@ -43,7 +43,7 @@ def ordinary(cat, coffee):
         encode(cat, "JPEG"),
         encode(cat, "JPEG", icc_profile=wider_profile()),
         encode(coffee.resize((2400, 1601)), "JPEG", progressive=True),
-        encode(cat.convert("L").resize((90, 70)), "JPEG"),
+        encode(coffee.convert("L").resize((90, 70)), "JPEG"),
         *(encode(stored_as(cat, n), "JPEG", exif=tagged(n)) for n in range(2, 9)),
     ]
 

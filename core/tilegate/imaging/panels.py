@@ -28,8 +28,6 @@ _LONGEST_PANEL = 4
 _NOISE_LEVELS = 6
 _PAGE, _MARGINS = 0.3, 0.1
 """The share of one exact colour that makes a picture a page, or shows that it has margins."""
-_POSSIBLE_PAGE = 0.08
-"""The same in the model's view, where text blurs into the paper."""
 _WEAK_SEAM, _SEAM, _CLEAR_SEAM = 0.55, 0.6, 0.85
 """The share of a line that is an edge. A weak seam needs other signs that it divides pictures."""
 _POSSIBLE_SEAM = 0.62
@@ -49,7 +47,19 @@ def may_have_panels(view: Image.Image) -> bool:
     samples = np.hstack([lines[border:-border, 1::3] for lines in (grey, grey.T)])
     along_lines = _edges([samples]).reshape(len(samples), 2, -1)
     has_seam = np.count_nonzero(along_lines, axis=2).max() >= _POSSIBLE_SEAM * along_lines.shape[2]
-    return bool(has_seam) or _background(grey, _POSSIBLE_PAGE) is not None
+    return bool(has_seam) or _may_be_page(view, grey)
+
+
+def _may_be_page(view: Image.Image, grey: Array) -> bool:
+    """In a small view, text blurs into its paper, but most of the page keeps one shade and hue."""
+    counts = np.bincount(grey[::4, ::4].ravel(), minlength=256)
+    if counts.max() >= _PAGE * counts.sum():
+        return True
+    if np.convolve(counts, np.ones(64)).max() < 0.6 * counts.sum():
+        return False
+    pixels = np.asarray(view)[::4, ::4].reshape(-1, 3).astype(np.int16)
+    red, blue = ((pixels[:, channel] - pixels[:, 1] + 258) // 4 for channel in (0, 2))
+    return bool(np.bincount(red * 129 + blue).max() >= 0.5 * len(pixels))
 
 
 def find_panels(image: Image.Image, reduced: int = 1) -> list[Box]:
@@ -91,7 +101,7 @@ class _Layout:
         found = self._shaped_leaves(0)
         if len(found) >= 4:  # an edge inside one thumbnail must not cut it to pieces
             found = self._shaped_leaves(1.5 * float(np.median([*map(_area, found)])))
-        if _background(self._grey, _PAGE) is None:
+        if _background(self._grey, _PAGE) is None and self._content.mean() > 0.5:
             # A horizon or a door frame also cuts a photo, but into odd shapes and small scraps.
             largest = max(map(_area, found), default=0)
             found = [panel for panel in found if 16 * _area(panel) >= largest]
