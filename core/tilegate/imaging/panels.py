@@ -40,14 +40,16 @@ Region = tuple[slice, slice]
 
 def may_have_panels(view: Image.Image) -> bool:
     """A quick test on the model's view of a picture, which spares most photos the search."""
-    if view.width < _SMALLEST_VIEW:
+    if min(view.size) < _SMALLEST_VIEW:
         return True
     grey = np.asarray(view.convert("L"))
-    border = view.width // 14  # a line so near the edge is a photo's frame
-    samples = np.hstack([lines[border:-border, 1::3] for lines in (grey, grey.T)])
-    along_lines = _edges([samples]).reshape(len(samples), 2, -1)
-    has_seam = np.count_nonzero(along_lines, axis=2).max() >= _POSSIBLE_SEAM * along_lines.shape[2]
-    return bool(has_seam) or _may_be_page(view, grey)
+    return _has_seam(grey) or _has_seam(grey.T) or _may_be_page(view, grey)
+
+
+def _has_seam(lines: Array) -> bool:
+    border = len(lines) // 14  # a line so near the edge is a photo's frame
+    edges = _edges([lines[border:-border, 1::3]])
+    return bool(np.count_nonzero(edges, axis=1).max() >= _POSSIBLE_SEAM * edges.shape[1])
 
 
 def _may_be_page(view: Image.Image, grey: Array) -> bool:
