@@ -16,9 +16,11 @@ from tilegate_client.messages import INFER_METHOD
 
 def is_large_media(source: Source) -> bool:
     """If so, `large_media` judges it. That is imported only then, as it slows the start."""
-    if not is_media(source):
-        return False
-    return (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_IMAGE_BYTES
+    try:
+        size = source.stat().st_size if isinstance(source, Path) else len(source)
+    except OSError:
+        return False  # reading it will say why
+    return size > MAX_IMAGE_BYTES and is_media(source)
 
 
 class Connections:

@@ -1,11 +1,30 @@
 """Detecting a file's format from its first bytes."""
 
 import re
+from collections.abc import Mapping
 
 SNIFF_BYTES = 4096
 """Enough for `sniff`, except for an SVG with a longer prolog. Raster formats need 144 bytes."""
 MAX_PROLOG_BYTES = 2**20
 """An SVG's root must start within this many bytes."""
+
+
+class Signatures:
+    """Formats by the pattern of their first bytes. The first that matches counts."""
+
+    def __init__(self, patterns: Mapping[str, bytes], examples: tuple[bytes, ...]) -> None:
+        groups = (b"(?P<%b>%b)" % (name.encode(), start) for name, start in patterns.items())
+        self._pattern = re.compile(b"|".join(groups), re.DOTALL)
+        self._examples = examples
+
+    def find(self, head: bytes) -> str | None:
+        return found.lastgroup if (found := self._pattern.match(head)) else None
+
+    def may_match_later(self, head: bytes) -> bool:
+        """Whether a start that is too short matches when it is completed from an example."""
+        count = len(head)
+        return any(self.find(head + each[count:]) for each in self._examples if count < len(each))
+
 
 _MAX_FTYP_BYTES = 144  # Chromium reads 32 compatible brands
 _SIGNATURES = {
@@ -20,11 +39,6 @@ _SIGNATURES = {
     "ICO": rb"\0\0[\1\2]\0[^\0]\0",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
 }
-_RASTER = re.compile(
-    b"|".join(b"(?P<%b>%b)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
-    re.DOTALL,
-)
-# A start that is too short to match is completed from each of these, to see whether it could.
 _EXAMPLES = (
     b"\xff\xd8\xff",
     b"\x89PNG\r\n\x1a\n",
@@ -37,6 +51,7 @@ _EXAMPLES = (
     b"II*\0",
     b"MM\0*",
 )
+_RASTER = Signatures(_SIGNATURES, _EXAMPLES)
 # The quantifiers are possessive, so that matching takes linear time.
 _PROLOG = r"(?: \s++ | <\?.*?\?> | <!--.*?--> | <!DOCTYPE [^>\[]*+ (?:\[.*?\]\s*+)? > )*+"
 _SVG = re.compile(_PROLOG + r"<(?:[\w.-]++:)?svg[\s>/]", re.DOTALL | re.VERBOSE)
@@ -51,8 +66,8 @@ def sniff(head: bytes) -> str | None:
 
     One of JPEG, PNG, GIF, WEBP, AVIF, HEIC, JXL, BMP, ICO, TIFF and SVG.
     """
-    if raster := _RASTER.match(head):
-        return raster.lastgroup
+    if raster := _RASTER.find(head):
+        return raster
     return "SVG" if _SVG.match(_as_markup(head)) else None
 
 
@@ -61,8 +76,7 @@ def may_become_raster(head: bytes) -> bool:
     if head[:1] == b"\0" and head[4:8] == b"ftyp":
         box_bytes = int.from_bytes(head[:4])  # 0 and 1 stand for sizes that are given elsewhere
         return len(head) < (box_bytes if 1 < box_bytes < _MAX_FTYP_BYTES else _MAX_FTYP_BYTES)
-    count = len(head)
-    return any(_RASTER.match(head + start[count:]) for start in _EXAMPLES if count < len(start))
+    return _RASTER.may_match_later(head)
 
 
 def may_become_svg(head: bytes) -> bool:

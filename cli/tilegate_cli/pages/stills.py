@@ -12,10 +12,10 @@ from tilegate.decision.verdict import Stretch, Verdict
 from tilegate.files.inputs import open_source
 from tilegate.geometry import Geometry
 from tilegate.imaging.candidates import FrameViews
-from tilegate.imaging.frames import Frame, Size
+from tilegate.imaging.frames import Size
 from tilegate.imaging.windows import Window
 from tilegate.media.messages import Picture
-from tilegate.media.reading import MediaReader
+from tilegate.media.reading import MediaReader, as_frame
 from tilegate_cli.pages.timelines import listed_stretches
 
 
@@ -58,8 +58,7 @@ def _is_within(picture: Picture, stretch: Stretch) -> bool:
 
 def _still(picture: Picture, box: Box, view: str, geometry: Geometry) -> Still:
     """Over the backdrop that the name `view` ends with, if it has one."""
-    image = Image.frombytes(picture.mode, (picture.width, picture.height), picture.pixels)
-    views = FrameViews(Frame(image, orientation=picture.orientation), geometry)
+    views = FrameViews(as_frame(picture), geometry)
     left, top, right, bottom = (edge * side for edge, side in zip(box, views.size * 2, strict=True))
     candidates = views.parts([Window("", (left, top, right, bottom))])
     chosen = max(candidates, key=lambda candidate: view.endswith(candidate.track))

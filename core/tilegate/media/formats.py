@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from tilegate.files.inputs import Source, open_source
-from tilegate.image_formats import may_become_svg, sniff
+from tilegate.image_formats import Signatures, may_become_svg, sniff
 
 MEDIA_SNIFF_BYTES = 1280
 """How much `sniff_media` needs. Viewers accept a PDF's header anywhere in the first 1,024 bytes."""
@@ -18,11 +18,6 @@ _SIGNATURES = {
     # A header that is not at the start needs an object after it, since a text may mention one.
     "PDF": rb"%PDF-\d|.{1,1024}?%PDF-\d[^\r\n]*+(?:\s|%[^\r\n]*+)*+\d++\s++\d++\s++obj",
 }
-_MEDIA = re.compile(
-    b"|".join(b"(?P<%b>%b)" % (name.encode(), start) for name, start in _SIGNATURES.items()),
-    re.DOTALL,
-)
-# A start that is too short to match is completed from each of these, to see whether it could.
 _EXAMPLES = (
     b"\0\0\0\x18styp",
     b"\0\0\0\x18sidx",
@@ -30,6 +25,7 @@ _EXAMPLES = (
     b"\x1a\x45\xdf\xa3",
     b"%PDF-1",
 )
+_MEDIA = Signatures(_SIGNATURES, _EXAMPLES)
 _FIRST_PACKET = re.compile(rb"(?:....)?G@(?:[\0\x11]|\Z)", re.DOTALL)
 _THREE_PACKETS_BYTES = 389
 
@@ -37,17 +33,16 @@ _THREE_PACKETS_BYTES = 389
 def sniff_media(head: bytes) -> str | None:
     """MP4 (with MOV), MATROSKA (with WebM), MPEGTS or PDF. None for an image, and anything else."""
     head = head[:MEDIA_SNIFF_BYTES]
-    found = _MEDIA.match(head)
+    found = _MEDIA.find(head)
     # An SVG's opening comment could hold any of the signatures.
-    return found.lastgroup if found and not sniff(head) and not may_become_svg(head) else None
+    return found if found and not sniff(head) and not may_become_svg(head) else None
 
 
 def may_become_media(head: bytes) -> bool:
     """Whether more bytes could give `head` a signature that starts at its first byte."""
-    count = len(head)
-    if count < _THREE_PACKETS_BYTES and _FIRST_PACKET.match(head):
+    if len(head) < _THREE_PACKETS_BYTES and _FIRST_PACKET.match(head):
         return True
-    return any(_MEDIA.match(head + start[count:]) for start in _EXAMPLES if count < len(start))
+    return _MEDIA.may_match_later(head)
 
 
 def is_media(source: Source) -> bool:

@@ -31,6 +31,12 @@ _SANDBOXES = {
 }
 
 
+def as_frame(picture: Picture) -> Frame:
+    image = Image.frombytes(picture.mode, (picture.width, picture.height), picture.pixels)
+    place = Place(time_s=picture.time_s, page=picture.page)
+    return Frame(image, picture.name, picture.orientation, place=place)
+
+
 class MediaReader:
     def __init__(
         self,
@@ -74,11 +80,7 @@ class MediaReader:
                     yield self._chosen(sampler)
                 if sampler is None or picture.starts_scene:
                     sampler = Sampler(self._geometry, MAX_VIEWS, self._close_windows, spare_views=1)
-                image = Image.frombytes(
-                    picture.mode, (picture.width, picture.height), picture.pixels
-                )
-                place = Place(time_s=picture.time_s, page=picture.page)
-                sampler.add(Frame(image, picture.name, picture.orientation, place=place))
+                sampler.add(as_frame(picture))
         if sampler:
             yield self._chosen(sampler)
 

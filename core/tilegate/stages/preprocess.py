@@ -41,20 +41,17 @@ class Preprocess:
         if len(files) == 1 and isinstance(files[0], TilegateError):
             raise files[0]
         files = _within_one_batch(files)
-        pictures = [each.pictures for each in files if _views(each) and isinstance(each, Prepared)]
-        pictures = pictures or [blank_view(self.geometry)]
+        left = [each.pictures for each in files if isinstance(each, Prepared)]
+        pictures = [each for each in left if len(each)] or [blank_view(self.geometry)]
         tiles = self.geometry.split(np.concatenate(pictures) if pictures[1:] else pictures[0])
         selected = [each.selected if isinstance(each, Prepared) else each for each in files]
         return {TILES.name: tiles, SELECTION.name: pack_selection(selected, len(tiles))}
 
 
-def _views(file: Prepared | TilegateError) -> int:
-    return len(file.pictures) if isinstance(file, Prepared) else 0
-
-
 def _within_one_batch(files: Sequence[Prepared | TilegateError]) -> list[Prepared | TilegateError]:
     """Turn away the files with the most views until the rest fit."""
-    kept, counts = list(files), list(map(_views, files))
+    kept = list(files)
+    counts = [len(each.pictures) if isinstance(each, Prepared) else 0 for each in files]
     while sum(counts) > MAX_BATCH:
         most = counts.index(max(counts))
         kept[most], counts[most] = _NO_ROOM, 0

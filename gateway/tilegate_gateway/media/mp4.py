@@ -1,34 +1,24 @@
 """The boxes of an MP4 file (ISO/IEC 14496-12), which may be cut off anywhere."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from tilegate.imaging.readers.boxes import IsoBox, box_at
 
 _MOST_BOXES = 256
 """Side by side. More would only cost time, since what we look for is among the first few."""
 
 
-class Box(NamedTuple):
-    name: bytes
-    start: int
-    content: int
-    end: int
-    """It lies past the end of the data, if that is cut off."""
-
-
-def boxes(data: bytes, start: int = 0, end: int | None = None) -> Iterator[Box]:
+def boxes(data: bytes, start: int = 0, end: int | None = None) -> Iterator[IsoBox]:
     end = len(data) if end is None else min(end, len(data))
     for _ in range(_MOST_BOXES):
-        size, content = number(data, start), start + 8
-        if size == 1:
-            size, content = int.from_bytes(data[content : content + 8]), content + 8
-        size = size or end - start
-        if content > end or start + size < content:
+        box = box_at(data, start, end)
+        if box.body > min(end, box.end):
             return
-        yield Box(data[start + 4 : start + 8], start, content, start + size)
-        start += size
+        yield box
+        start = box.end
 
 
-def find(data: bytes, parent: Box | None, *path: bytes) -> Box | None:
+def find(data: bytes, parent: IsoBox | None, *path: bytes) -> IsoBox | None:
     """The first box at a path of names below `parent`, or with None below the top level."""
     for name in path:
         if not (parent := next(children(data, parent, name), None)):
@@ -36,9 +26,9 @@ def find(data: bytes, parent: Box | None, *path: bytes) -> Box | None:
     return parent
 
 
-def children(data: bytes, parent: Box | None, name: bytes) -> Iterator[Box]:
-    inside = boxes(data, parent.content, parent.end) if parent else boxes(data)
-    return (box for box in inside if box.name == name)
+def children(data: bytes, parent: IsoBox | None, name: bytes) -> Iterator[IsoBox]:
+    inside = boxes(data, parent.body, parent.end) if parent else boxes(data)
+    return (box for box in inside if box.kind == name)
 
 
 def number(data: bytes, at: int) -> int:
@@ -63,7 +53,7 @@ def with_late_index(start: bytes, tail: bytes) -> bytes:
     """A file of the first frames and the index. The frames stay at the offsets that it gives."""
     if not (frames := find(start, None, b"mdat")):
         return start
-    is_wide = frames.content - frames.start > 8
+    is_wide = frames.body - frames.start > 8
     at, width = (frames.start + 8, 8) if is_wide else (frames.start, 4)
     size = (len(start) - frames.start).to_bytes(width)
     return b"".join((start[:at], size, start[at + width :], tail))

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from tilegate.imaging.readers.boxes import IsoBox
 from tilegate.media import sniff_media
 from tilegate_gateway.media import mp4
-from tilegate_gateway.media.mp4 import Box
 
 _LARGEST_INIT_BYTES = 2**16
 _FRAGMENT_STARTS = (b"styp", b"sidx", b"moof", b"emsg", b"prft")
@@ -44,8 +44,8 @@ def has_no_frames(data: bytes) -> bool:
     if sniff_media(data) == "MATROSKA":
         return len(data) <= _LARGEST_INIT_BYTES and _CLUSTER not in data
     found = list(mp4.boxes(data))
-    names = {box.name for box in found}
-    table_bytes = sum(box.end - box.start for box in found if box.name == b"sidx")
+    names = {box.kind for box in found}
+    table_bytes = sum(box.end - box.start for box in found if box.kind == b"sidx")
     return (
         bool(read_init(data) or names == {b"sidx"})
         and b"mdat" not in names
@@ -74,30 +74,30 @@ def read_fragment(data: bytes) -> Fragment:
     header = mp4.find(data, None, b"moof")
     runs = list(mp4.children(data, header, b"traf")) if header else []
     headers = filter(None, (mp4.find(data, run, b"tfhd") for run in runs))
-    tracks = frozenset(mp4.number(data, each.content + 4) for each in headers)
+    tracks = frozenset(mp4.number(data, each.body + 4) for each in headers)
     return Fragment(tracks, any(_has_dependent_frames(data, run) for run in runs))
 
 
-def _track(data: bytes, track: Box) -> tuple[int, bool]:
+def _track(data: bytes, track: IsoBox) -> tuple[int, bool]:
     """Its number, and whether it is video."""
     header, handler = mp4.find(data, track, b"tkhd"), mp4.find(data, track, b"mdia", b"hdlr")
     if not header or not handler:
         return 0, True
-    has_wide_times = mp4.number(data, header.content) >> 24
-    number = mp4.number(data, header.content + (20 if has_wide_times else 12))
-    return number, data.startswith(b"vide", handler.content + 8)
+    has_wide_times = mp4.number(data, header.body) >> 24
+    number = mp4.number(data, header.body + (20 if has_wide_times else 12))
+    return number, data.startswith(b"vide", handler.body + 8)
 
 
-def _has_dependent_frames(data: bytes, run: Box) -> bool:
+def _has_dependent_frames(data: bytes, run: IsoBox) -> bool:
     """By the flags of the second sample. Each bit of a box's own flags announces a field."""
     header, samples = mp4.find(data, run, b"tfhd"), mp4.find(data, run, b"trun")
     if not header or not samples:
         return False
-    fields, defaults = mp4.number(data, samples.content), mp4.number(data, header.content)
+    fields, defaults = mp4.number(data, samples.body), mp4.number(data, header.body)
     if fields & 0x400:
-        at = samples.content + 8 + 4 * ((fields & 0xF05).bit_count() + (fields & 0x300).bit_count())
+        at = samples.body + 8 + 4 * ((fields & 0xF05).bit_count() + (fields & 0x300).bit_count())
     elif defaults & 0x20:
-        at = header.content + 8 + 8 * (defaults & 1) + 4 * (defaults & 0x1A).bit_count()
+        at = header.body + 8 + 8 * (defaults & 1) + 4 * (defaults & 0x1A).bit_count()
     else:
         return bool(fields & 4)  # the first sample differs from the others
     return bool(mp4.number(data, at) & _NOT_A_KEY_FRAME)

@@ -1,4 +1,4 @@
-"""The nested boxes that AVIF, HEIC and JPEG XL files are made of."""
+"""The nested boxes that AVIF, HEIC, JPEG XL and MP4 files are made of."""
 
 import struct
 from collections.abc import Iterator
@@ -15,6 +15,16 @@ class IsoBox(NamedTuple):
     """Past the end of the data, if the file is cut short."""
 
 
+def box_at(data: bytes, start: int, parent_end: int) -> IsoBox:
+    """As its header states it, so a damaged one may end before its body begins."""
+    length, body = int.from_bytes(data[start : start + 4]), start + 8
+    if length == 1:
+        length, body = int.from_bytes(data[body : body + 8]), body + 8
+    return IsoBox(
+        data[start + 4 : start + 8], start, body, start + length if length else parent_end
+    )
+
+
 def boxes(data: bytes, *path: bytes) -> Iterator[IsoBox]:
     """The boxes inside the first box at `path`, or the outermost ones."""
     at, end = 0, len(data)
@@ -25,11 +35,8 @@ def boxes(data: bytes, *path: bytes) -> Iterator[IsoBox]:
         at, end = parent.body + (4 if parent.kind == b"meta" else 0), min(parent.end, end)
     count = 0
     while at + 8 <= end:
-        length, kind = struct.unpack_from(">I4s", data, at)
-        body = at + 8
-        if length == 1:
-            length, body = int.from_bytes(data[body : body + 8]), body + 8
-        box = IsoBox(kind, at, body, max(body, at + length) if length else end)
+        box = box_at(data, at, end)
+        box = box._replace(end=max(box.body, box.end))
         yield box
         # A box counts as 8 pieces, because one file is walked several times.
         at, count = box.end, count + 8

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 
 from PIL import Image
 
-from tilegate.coverage import Box
+from tilegate.coverage import Box, Place
 from tilegate.errors import ImageError
 from tilegate.imaging import limits
 from tilegate.imaging.colour import to_srgb
@@ -28,7 +28,6 @@ _LARGEST_LOSSLESS = 128 * 128
 _LARGE_SHARE = 0.5
 """A picture that covers this much of a rendering needs no view of its own."""
 _NEARLY_ALL = 0.8
-_WHOLE = (0, 0, 1, 1)
 
 
 @dataclass(eq=False)
@@ -93,7 +92,7 @@ class Pictures:
             picture.has_more_frames = frame.count > 1 or next(frames, None) is not None
         return picture.copies[scale]
 
-    def frames(self, picture: Picture, box: Box = _WHOLE) -> Iterator[Frame]:
+    def frames(self, picture: Picture, box: Box = Place.box) -> Iterator[Frame]:
         """The picture on its own, or the part of it that `box` gives in fractions."""
         across, down = box[2] - box[0], box[3] - box[1]
         usual = self._reading.reduction
@@ -106,7 +105,7 @@ class Pictures:
                 first = next(frames)
             yield from (_cropped(frame, box) for frame in chain([first], frames))
 
-    def named_frames(self, picture: Picture, box: Box = _WHOLE) -> Iterator[Frame]:
+    def named_frames(self, picture: Picture, box: Box = Place.box) -> Iterator[Frame]:
         name = f"embedded picture {picture.number}"
         return (_renamed(frame, name) for frame in self.frames(picture, box))
 
